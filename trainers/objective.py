@@ -88,8 +88,7 @@ class Objective:
         fraction, whole = np.modf(self.copies)
         rows = np.repeat(np.arange(len(whole)), whole.astype(np.int64))
         if missing := self.epoch_rows - len(rows):
-            extra = rng.choice(len(whole), size=missing, replace=False, p=fraction / fraction.sum())
-            rows = np.concatenate([rows, extra])
+            rows = np.concatenate([rows, _distinct(fraction, missing, rng)])
         return rng.permutation(rows)
 
     def _stratified(self, rng: np.random.Generator) -> np.ndarray:
@@ -108,6 +107,16 @@ class Objective:
         JTT-m's Eq. 4.
         """
         return np.asarray(self.weights[batch] / (self._mean_weight * len(batch)))
+
+
+def _distinct(chances: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """`count` rows, each taken with its own chance. The chances add up to `count`, but for rounding."""
+    if np.ptp(chances[chances > 0]) == 0:
+        return rng.choice(len(chances), size=count, replace=False, p=chances / chances.sum())
+    # Drawing one by one, as `choice` does, would use up the likely rows and then take far too many unlikely ones.
+    order = rng.permutation(np.flatnonzero(chances))
+    ends = chances[order].cumsum(dtype=np.float64)
+    return np.asarray(order[np.searchsorted(ends, (np.arange(count) + rng.random()) * (ends[-1] / count))])
 
 
 def _independent(chances: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
