@@ -100,6 +100,7 @@ def _trial(plan: Plan, outcome: Outcome, selected: dict[str, GridPoint], pruned:
         "predictions": outcome.predictions,
         "metrics": outcome.metrics,
         "detection": outcome.detection,
+        "detector": outcome.detector,
     }
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from orchestrator.plan import Plan, Step
 from orchestrator.resources import Allocation
+from trainers.recipe import Recipe
 
 INFERENCE_COST = 0.15  # of a row, where training on it costs 1
 ASSUMED_ERROR_SHARE = 0.25  # until the identification model has run
@@ -28,7 +29,7 @@ def work(plan: Plan, step: Step) -> float:
 
     recipe, epoch_rows = point.train, float(rows.pop("train"))
     if step.model:
-        recipe = point.first_recipe or recipe
+        recipe = Recipe(**step.model.train.spec["recipe"])
         epoch_rows = step.model.objective.epoch_rows if step.model.objective else epoch_rows
     elif detect:
         guess = epoch_rows * point.method.epoch_growth(ASSUMED_ERROR_SHARE)
@@ -64,7 +65,7 @@ def estimate(plan: Plan, steps: list[Step], allocation: Allocation) -> Estimate:
         "identify": 4 * _parameters(plan),
         "final": 4 * _parameters(plan),
         "infer": 4 * rows * plan.loaded[0].network.config.hidden_size,
-        "detect": 18 * rows,
+        "detect": 34 * rows,
     }
     seconds = sum(work(plan, step) for step in steps) / (_rows_per_second(plan, allocation) * allocation.workers)
     if allocation.workers > 1:

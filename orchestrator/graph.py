@@ -96,7 +96,7 @@ class Graph:
     def lineage(self, trial: Trial) -> Lineage:
         method, first = trial.point.method, self._first_models(trial)
         parents = [stage for model in first for stage in model.infers.values()]
-        distances = Stage("distances", {"version": 1, "infer": parents[0].key}) if "distances" in method.needs else None
+        distances = Stage("distances", {"version": 1, "infer": parents[0].key}) if method.reads_distances() else None
         spec = {
             **trial.point.identity(),
             "evidence": self.disclosure.key(trial),
@@ -129,13 +129,14 @@ class Graph:
         if isinstance(method, LastLayerMethod):
             splits = list(self.corpus.splits) if method.fits_on_training_rows else self.corpus.scored
         models = []
-        for objective, fingerprint in self._first_objectives[key]:
+        for index, (objective, fingerprint) in enumerate(self._first_objectives[key]):
             rest: dict[str, Any] = (
                 {"loss": point.identity(method.first_settings)} if method.overrides("first_loss") else {}
             )
             if objective.targets is not None:
                 rest["classes"] = max(2, int(objective.targets.max()) + 1)
-            train = self.training(point.first_recipe, trial, fingerprint, **rest)
+            recipe = method.first_model_recipe(index, point.first_recipe, point.train)
+            train = self.training(recipe, trial, fingerprint, **rest)
             infers = {split: infer_stage(train, split) for split in splits}
             models.append(FirstModel(train, objective if fingerprint else None, infers))
         return tuple(models)

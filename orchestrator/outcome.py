@@ -10,10 +10,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from scipy.special import softmax
 
+from detection.detectors import Finding
+from detection.grading import grade, minority_rows
 from orchestrator.grid import Trial
 from orchestrator.plan import Plan
 from orchestrator.selection import choose_checkpoint
+from orchestrator.stages.detect import read_finding
 from orchestrator.store import Stage, digest
+from trainers.data.planting import noisy_labels
 from trainers.metrics import Gold, measure
 
 PREDICTIONS_FORMAT = 1
@@ -28,6 +32,7 @@ class Outcome:
     metrics: dict[str, dict[str, Any]] = field(default_factory=dict)  # by split
     history: list[dict[str, Any]] = field(default_factory=list)  # validation metrics at each checkpoint
     detection: dict[str, Any] = field(default_factory=dict)
+    detector: dict[str, Any] | None = None
     warnings: list[str] = field(default_factory=list)
     predictions: dict[str, str] = field(default_factory=dict)  # by split, relative to the sweep's folder
 
@@ -50,6 +55,7 @@ def evaluate(plan: Plan, trial: Trial) -> Outcome:
 
     info = store.info(detect) if detect else {}
     flags = {name: store.read_array(detect, f"flag-{name}") for name in info["flags"]} if detect else {}
+    finding = read_finding(store, detect) if detect else None
     # Trials that share a training share these files.
     name = digest([training.key, checkpoint, plan.scoring_key])
     return Outcome(
@@ -59,6 +65,7 @@ def evaluate(plan: Plan, trial: Trial) -> Outcome:
         metrics={split: measure(each[checkpoint], splits[split].gold) for split, each in predicted.items()},
         history=history,
         detection={flag: _count(plan, mask) for flag, mask in flags.items()},
+        detector=_graded(plan, trial, finding, flags) | info["derived"] if finding else None,
         warnings=info.get("warnings", []) + store.info(training).get("warnings", []),
         predictions={split: f"predictions/{name}-{split}.parquet" for split in predicted},
     )
@@ -72,6 +79,13 @@ def _count(plan: Plan, flagged: np.ndarray) -> dict[str, Any]:
         "classes": dict(zip(classes, np.bincount(gold.labels[flagged], minlength=len(classes)).tolist(), strict=True)),
         "groups": dict(zip(gold.group_names, gold.count(flagged).tolist(), strict=True)),
     }
+
+
+def _graded(plan: Plan, trial: Trial, finding: Finding, flags: dict[str, np.ndarray]) -> dict[str, Any]:
+    gold = plan.corpus.splits["train"].gold
+    wrong = noisy_labels(gold.labels, len(plan.corpus.classes), trial.point.label_noise) != gold.labels
+    figures = grade(finding, wrong, flags.get("error_set", np.zeros_like(wrong)), minority_rows(gold.groups))
+    return {"name": finding.detector, "estimated_noise": finding.rate, **figures}
 
 
 def _group_column(gold: Gold) -> pa.Array:

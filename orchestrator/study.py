@@ -85,6 +85,13 @@ class Study:
         names = read_parquet(self.folder, trial["predictions"]["test"])["prediction"].to_pylist()
         return np.array([ids[name] for name in names])
 
+    def encoder_training(self, trial: TrialRecord) -> Stage:
+        """A refitted last layer sits on the model whose embeddings it read."""
+        stage = self.stage(trial["training"], "train", "refit")
+        if stage.kind == "refit":
+            return self.stage(self.stage(stage.spec["parents"][0], "infer").spec["train"], "train")
+        return stage
+
     def protect(self, output: Path) -> None:
         source = self.results["sweep"]["data"].get("source", "")
         inputs = source.values() if isinstance(source, dict) else [source]

@@ -15,12 +15,10 @@ from trainers.methods import DEFAULT_BASELINE
 from trainers.methods.base import Method
 from trainers.plugins import available_methods
 from trainers.pretrained import ModelSettings
-from trainers.settings import Names, SettingError, Settings, as_list
+from trainers.settings import Auto, Names, SettingError, Settings, as_list
 
 # A sweep's name is a folder in ROOT, beside these.
 RESERVED_NAMES = ("store", "mlflow")
-
-_Auto = BeforeValidator(lambda value: None if str(value).lower() == "auto" else value)
 
 
 class Selection(Settings):
@@ -35,8 +33,8 @@ class SearchSettings(Settings):
 
 class Resources(Settings):
     workers: PositiveInt = 1
-    gpus_per_worker: Annotated[Annotated[float, Field(ge=0)] | None, _Auto] = None
-    cpus_per_worker: Annotated[PositiveInt | None, _Auto] = None
+    gpus_per_worker: Annotated[Annotated[float, Field(ge=0)] | None, Auto] = None
+    cpus_per_worker: Annotated[PositiveInt | None, Auto] = None
     accumulation_steps: PositiveInt = 1  # the parts in which a worker computes its share of a batch
     checkpoint_minutes: float = Field(default=5.0, gt=0)
     retries: int = Field(default=3, ge=0, le=100)  # of a training that loses a worker or a node

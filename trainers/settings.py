@@ -20,6 +20,7 @@ def as_list(value: Any) -> Any:
 
 
 Names = Annotated[list[str], BeforeValidator(as_list)]
+Auto = BeforeValidator(lambda value: None if str(value).lower() == "auto" else value)
 
 
 class Settings(BaseModel):

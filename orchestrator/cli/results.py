@@ -38,7 +38,7 @@ def report(folder: str, kind: str | None, output: str | None) -> None:
 @folder_argument
 @click.option("--output", "-o", default="audit.csv", show_default=True, metavar="FILE", help="A .csv or .xlsx file.")
 @click.option("--top", default=1000, show_default=True, type=click.IntRange(1, 1_000_000), help="Rows to list.")
-@click.option("--method", help="Whose models judge. Default: one with a first model, such as jtt.")
+@click.option("--method", help="Rank by the loss of this method's models. Default: cross-fitted judges.")
 def audit(folder: str, output: str, top: int, method: str | None) -> None:
     """List the training rows most likely mislabelled."""
     from orchestrator.report.wording import counted
@@ -53,9 +53,14 @@ def audit(folder: str, output: str, top: int, method: str | None) -> None:
     rows = counted(len(study.train.rows), "training row")
     click.echo(
         f"Wrote {output}: the {len(found.table) - 1:,} most suspect of {rows}.\n"
-        f"Judged by {found.judges}, with {counted(found.disputed, 'label')} in dispute. Read before you relabel: "
-        "the hard rows of a small group rank high too."
+        f"Judged by {found.judges}, with {counted(found.disputed, 'label')} in dispute."
     )
+    if found.finding:
+        likely = counted(int((found.finding.doubts > 0.5).sum()), "label")
+        click.echo(
+            f"They estimate that {found.finding.rate:.1%} are wrong, and find {likely} more likely wrong than right."
+        )
+    click.echo("Read before you relabel: the hard rows of a small group can rank high too.")
 
 
 @click.command()

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from detection.suspects import rank_suspects
+from detection.opinions import opinions
 from orchestrator.report import drawing
 from orchestrator.report.charts import MOST_GROUPS
+from orchestrator.stages.detect import read_finding
 from orchestrator.stages.shards import read_shard
 from orchestrator.store import Stage
 from orchestrator.study import Results, Study, TrialRecord, ranked_entries
@@ -33,7 +34,7 @@ class Example(NamedTuple):
     group: str
     label: str
     prediction: str
-    score: float  # the distance of an outlier, or the loss of an error
+    score: float
 
 
 class ErrorSet(NamedTuple):
@@ -42,7 +43,8 @@ class ErrorSet(NamedTuple):
     shares: list[Share]
     map: drawing.Plot | None
     examples: list[Example]
-    of_outliers: bool
+    heading: str  # of the examples
+    measure: str  # the name of their score
 
 
 def error_set(study: Study, results: Results) -> ErrorSet | None:
@@ -61,28 +63,27 @@ def error_set(study: Study, results: Results) -> ErrorSet | None:
     errors = store.read_array(detect, "flag-error_set")
     outliers = store.read_array(detect, "flag-outliers") if "outliers" in trial["detection"] else errors & False
     labels = noisy_labels(rows.gold.labels, len(classes), trial["label_noise"])
-    suspects = rank_suspects(store.read_array(infer, "logits")[None], labels)
+    heard = opinions(store.read_array(infer, "logits")[None], labels)
 
-    of_outliers = bool(outliers.any() and trial["stages"]["distances"])
-    shown, scores = errors, suspects.loss
-    if of_outliers:
-        shown, scores = (
-            outliers,
-            np.sqrt(store.read_array(study.stage(trial["stages"]["distances"], "distances"), "squared")),
-        )
+    shown, scores, names = errors, heard.loss, ("The errors with the highest loss", "Loss")
+    if outliers.any() and (distances := trial["stages"]["distances"]):
+        shown, names = outliers, ("The farthest outliers", "Distance")
+        scores = np.sqrt(store.read_array(study.stage(distances, "distances"), "squared"))
+    elif outliers.any() and (finding := read_finding(store, detect)):
+        shown, scores, names = outliers, finding.scores, ("The errors whose labels are most in doubt", "Judges' loss")
     examples = [
         Example(
             rows.numbers[row],
             [each[row][:EXAMPLE_CHARACTERS] + "…" * (len(each[row]) > EXAMPLE_CHARACTERS) for each in rows.texts],
             rows.gold.group_of(row),
             classes[labels[row]],
-            classes[suspects.predicted[row]],
+            classes[heard.predicted[row]],
             float(scores[row]),
         )
         for row in np.flatnonzero(shown)[np.argsort(-scores[shown], kind="stable")][:EXAMPLES]
     ]
     picture = _map(study, infer, labels, errors, outliers)
-    return ErrorSet(trial["method"], trial["seed"], _shares(results, trials), picture, examples, of_outliers)
+    return ErrorSet(trial["method"], trial["seed"], _shares(results, trials), picture, examples, *names)
 
 
 def _shares(results: Results, trials: list[TrialRecord]) -> list[Share]:

@@ -10,6 +10,7 @@ from rich.table import Table
 
 from orchestrator.comparison import GROUP_METRIC, HEADLINE, OOD_METRIC
 from orchestrator.grid import describe_params
+from orchestrator.report.detector_table import detector_table
 from orchestrator.report.notes import Results, failures, notes
 from orchestrator.report.verdict import verdict
 from orchestrator.report.wording import LEVEL, METRIC_NAMES, counted, new_table, printable
@@ -76,6 +77,8 @@ def _tables(results: Results, name: str, width: int) -> Iterator[tuple[str, Tabl
         yield f"Against {results['baseline']}, in points, with 95% bootstrap intervals", _against_baseline(results)
     flagging = [method for method in methods if _selected(results, method)[0]["detection"]]
     yield from side_by_side("Training rows flagged, mean over seeds", _flagged, flagging)
+    if detectors := detector_table(results):
+        yield "Detectors of wrong labels, mean over seeds, with shares in %", detectors
 
 
 def _selected(results: Results, method: str) -> list[dict[str, Any]]:

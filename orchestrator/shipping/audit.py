@@ -1,15 +1,15 @@
 """The training rows that are most likely mislabelled."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from detection.detectors import Finding, cannot_judge, cross_fit
 from detection.fan_out import sharded_distances
-from detection.suspects import rank_suspects
+from detection.opinions import opinions
+from orchestrator.shipping.judges import Say, cross_fitted, is_denoised, own_models
 from orchestrator.stages.shards import read_shard
-from orchestrator.store import Stage
 from orchestrator.study import Study, TrialRecord, ranked_entries
 from trainers.data.planting import noisy_labels
 
@@ -20,17 +20,27 @@ class Audit(NamedTuple):
     table: list[list[Any]]  # with its header
     judges: str
     disputed: int  # of all training rows
+    finding: Finding | None  # of cross-fitted judges, if they can be followed
 
 
-def audit(study: Study, method: str | None, top: int, say: Callable[[str], None]) -> Audit:
-    trials = study.trials_of(method) if method else _best_judges(study)
+def audit(study: Study, method: str | None, top: int, say: Say) -> Audit:
+    trials = study.trials_of(method) if method else _default_trials(study)
     store, rows, classes = study.store, study.train, study.results["classes"]
     labels = noisy_labels(rows.gold.labels, len(classes), trials[0]["label_noise"])
-    infers = [_training_rows_embedded(study, trial, labels, say) for trial in trials]
-    suspects = rank_suspects(np.stack([store.read_array(infer, "logits") for infer in infers]), labels)
-    if len(np.unique(suspects.predicted)) == 1:
+    judges = (own_models if method and not is_denoised(study, trials[0]) else cross_fitted)(study, trials, labels, say)
+    logits = np.stack([store.read_array(infer, "logits") for infer in judges.infers])
+    heard = opinions(logits, labels)
+    finding = None if judges.unseen is None else cross_fit(logits, judges.unseen, labels)
+    loss, chances = (finding.scores, {"wrong_chance": finding.doubts}) if finding else (heard.loss, {})
+    if len(np.unique(heard.predicted)) == 1:
         say("Warning: these models give every row one class, so the ranking says little. Try another --method.")
-    shards = ([partial(read_shard, store, each, i) for i in range(store.info(each)["shards"])] for each in infers)
+        finding = None
+    elif finding and cannot_judge(finding, labels):
+        say("Warning: these models doubt most of a class, so the ranking says little. They may need more epochs.")
+        finding = None
+    shards = (
+        [partial(read_shard, store, each, i) for i in range(store.info(each)["shards"])] for each in judges.infers
+    )
     distance = np.mean([np.sqrt(sharded_distances(each).squared) for each in shards], axis=0)
 
     texts = ["text", "text_pair"][: len(rows.texts)]
@@ -42,39 +52,20 @@ def audit(study: Study, method: str | None, top: int, say: Callable[[str], None]
             int(rows.rows[row]),
             *(each[row][:LONGEST_CELL] + "…" * (len(each[row]) > LONGEST_CELL) for each in rows.texts),
             classes[labels[row]],
-            classes[suspects.predicted[row]],
-            *(round(float(each[row]), 3) for each in (suspects.loss, distance, suspects.agreement)),
+            classes[heard.predicted[row]],
+            *(round(float(each[row]), 3) for each in (loss, distance, heard.agreement)),
             rows.gold.group_of(row),
+            *(round(float(each[row]), 3) for each in chances.values()),
         ]
-        for rank, row in enumerate(suspects.order[:top], start=1)
+        for rank, row in enumerate(np.argsort(-loss, kind="stable")[:top], start=1)
     ]
-    kind = "first" if trials[0]["stages"]["embeddings"] else "final"
-    judges = f"{trials[0]['entry']}'s {kind} model" + (f"s, over {len(trials)} seeds" if trials[1:] else "")
-    return Audit([header, *table], judges, int((suspects.predicted != labels).sum()))
+    return Audit([[*header, *chances], *table], judges.description, int((heard.predicted != labels).sum()), finding)
 
 
-def _best_judges(study: Study) -> list[TrialRecord]:
-    """A first model has had the least chance to learn wrong labels by heart. JTT's final one is trained on them."""
-    best, entries = study.trials_of(None), ranked_entries(study.results).values()
-    with_first = [trials for trials in entries if trials[0]["stages"]["embeddings"]]
-    identifying = [trials for trials in with_first if "identify.epochs" in trials[0]["settings"]]
-    return next(iter(identifying + with_first), best)
-
-
-def _training_rows_embedded(study: Study, trial: TrialRecord, labels: np.ndarray, say: Callable[[str], None]) -> Stage:
-    if key := trial["stages"]["embeddings"]:
-        return study.stage(key, "infer")
-
-    from orchestrator.graph import infer_stage
-    from orchestrator.shipping.weights import encoder_training, trained_model
-    from orchestrator.stages.train import run_infer
-    from trainers.world import World
-
-    training = encoder_training(study, trial)
-    if not study.store.has(infer := infer_stage(training, "train")):
-        model, prepare = (
-            trained_model(study, trial, training, None, say),
-            study.stage(training.spec["prepare"], "prepare"),
-        )
-        run_infer(model, infer, training, labels, study.store, prepare, World.alone())
-    return infer
+def _default_trials(study: Study) -> list[TrialRecord]:
+    """At the lowest level of noise: those that have judges in the store, or else the best, whose recipe is sound."""
+    best = study.trials_of(None)
+    alike = [
+        each for each in ranked_entries(study.results).values() if each[0]["label_noise"] == best[0]["label_noise"]
+    ]
+    return next((each for each in alike if each[0]["settings"].get("detector") == "cross_fit"), best)

@@ -32,16 +32,8 @@ def pretrained_of(study: Study) -> Pretrained:
     return pretrained
 
 
-def encoder_training(study: Study, trial: TrialRecord) -> Stage:
-    """A refitted last layer sits on the model whose embeddings it read."""
-    stage = study.stage(trial["training"], "train", "refit")
-    if stage.kind == "refit":
-        return study.stage(study.stage(stage.spec["parents"][0], "infer").spec["train"], "train")
-    return stage
-
-
 def trial_model(study: Study, trial: TrialRecord, say: Say) -> Classifier:
-    training = encoder_training(study, trial)
+    training = study.encoder_training(trial)
     if training.key == trial["training"]:
         return trained_model(study, trial, training, trial["checkpoint"], say)
     model, refit = trained_model(study, trial, training, None, say), study.stage(trial["training"], "refit")

@@ -6,8 +6,10 @@ from functools import partial
 
 import numpy as np
 
+from detection.detectors import Finding
 from detection.fan_out import Mapper, sharded_distances
 from detection.mahalanobis import Distances
+from detection.noise import Noise
 from orchestrator.graph import Lineage
 from orchestrator.stages.shards import read_shard
 from orchestrator.store import Stage, Store
@@ -42,7 +44,7 @@ def run_detect(store: Store, lineage: Lineage, method: Method, evidence: Evidenc
     flags = {f"flag-{name}": np.asarray(mask, dtype=bool) for name, mask in weighting.flags.items()}
     for name, values in (objective.arrays() | flags).items():
         store.write_array(lineage.detect, name, values)
-    info = {
+    info: dict[str, object] = {
         "objective": objective.fingerprint(),
         "arrays": list(objective.arrays()),
         "sampling": objective.sampling,
@@ -50,6 +52,10 @@ def run_detect(store: Store, lineage: Lineage, method: Method, evidence: Evidenc
         "flags": list(weighting.flags),
         "warnings": weighting.warnings + warnings,
     }
+    if finding := weighting.finding:
+        store.write_array(lineage.detect, "scores", finding.scores)
+        store.write_array(lineage.detect, "doubts", finding.doubts)
+        info |= {"detector": finding.detector, "noise": finding.noise, "derived": weighting.derived}
     store.finish(lineage.detect, info)
 
 
@@ -63,6 +69,13 @@ def _check(weighting: object, rows: int) -> None:
         raise TrainingError("only a first model can learn targets other than the classes.")
     if not all(re.fullmatch(r"\w{1,60}", name) for name in weighting.flags):
         raise TrainingError("a flag's name must be up to 60 letters, digits and _.")
+
+
+def read_finding(store: Store, detect: Stage) -> Finding | None:
+    if "detector" not in (info := store.info(detect)):
+        return None
+    scores, doubts = (store.read_array(detect, name) for name in ("scores", "doubts"))
+    return Finding(info["detector"], scores, doubts, info["noise"] and Noise(*info["noise"]))
 
 
 def read_objective(store: Store, detect: Stage) -> Objective:

@@ -61,6 +61,7 @@ def trial_metrics(outcome: Outcome, training: dict[str, Any]) -> list[tuple[str,
     final = {f"training_rows/{flag}": counts["n"] for flag, counts in outcome.detection.items()}
     for flag, counts in outcome.detection.items():
         final |= {f"training_rows/{flag}_by_group/{slug[group]}": count for group, count in counts["groups"].items()}
+    final |= {f"detector/{name}": value for name, value in (outcome.detector or {}).items() if isinstance(value, float)}
     for name in outcome.metrics.keys() - set(SPLITS):
         final[f"test_ood/{name}"] = outcome.metrics[name]["accuracy"]
     for split, metrics in ((split, outcome.metrics[split]) for split in ("validation", "test")):

@@ -36,6 +36,7 @@ BASE = {
 OTHER = {"upweight_by": "loss", "rule": "released", "mixing": False, "predictor_signal": False}
 OTHER |= {"df": 0.1, "folds": 3, "threshold": 0.99, "repeats": 3, "steps": 100, "adjustment": 2, "penalty": 0.5}
 OTHER |= {"alpha": 0.9, "minority_share": 0.9, "label_balance": 100}
+OTHER_DENOISED = {"lambda_up": 9, "drop": False, "detector": "paper", "folds": 2, "judge_epochs": 1}
 
 
 @pytest.fixture(scope="module")
@@ -116,9 +117,10 @@ def test_scrambled_training_groups_change_only_the_methods_that_claim_them(alone
 
 @pytest.mark.parametrize("name", [name for name, kind in METHODS.items() if kind.model_fields])
 def test_every_setting_changes_the_result(run, name):
-    settings = METHODS[name](**EVERY[name]).model_dump()
+    settings = METHODS[name](**EVERY[name]).effective_settings()
+    other = OTHER | (OTHER_DENOISED if name == "jtt_denoised" else {})
     variants = {
-        key: {"method": name, **EVERY[name], key: OTHER.get(key) if key in OTHER else value / 2}
+        key: {"method": name, **EVERY[name], key: other.get(key) if key in other else value / 2}
         for key, value in settings.items()
     }
     # SSA accepts no pseudo-label until it has guessed its smallest group.

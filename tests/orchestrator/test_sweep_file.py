@@ -77,6 +77,10 @@ def test_a_ready_sweep_loads_by_name_and_its_resolved_file_gives_the_same_trials
 @pytest.mark.parametrize(
     ("override", "message"),
     [
+        ("methods.jtt_denoised={alpha: 0.1}", "jtt_denoised.alpha: has no effect with detector: cross_fit"),
+        ("methods.jtt_denoised={detector: paper, folds: 2}", "jtt_denoised.folds: has no effect with detector: paper"),
+        ("methods.jtt_denoised={detector: loss}", "should be 'cross_fit', 'released', 'paper' or 'quantile'"),
+        ("methods.jtt_denoised={lambda_up: 0.5}", "jtt_denoised.lambda_up: should be greater than or equal to 1"),
         ("seed=1", "seed: unknown key. Did you mean 'seeds'?"),
         ("train.epoch=1", "train.epoch: unknown key. Did you mean 'epochs'?"),
         ("data.groups.negatoin=text", "data.groups.negatoin: unknown key. Did you mean 'negation'?"),

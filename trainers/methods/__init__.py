@@ -9,6 +9,7 @@ from trainers.methods.eiil import EIIL
 from trainers.methods.erm import ERM
 from trainers.methods.group_dro import GroupDRO
 from trainers.methods.jtt import JTT
+from trainers.methods.jtt_denoised import JTTDenoised
 from trainers.methods.jttm import JTTm
 from trainers.methods.lff import LfF
 from trainers.methods.predict_interpolate import PredictInterpolate
@@ -16,8 +17,8 @@ from trainers.methods.q_diversity import QDiversity
 from trainers.methods.spectral_decoupling import SpectralDecoupling
 from trainers.methods.ssa import SSA
 
-_ALL: list[type[Method]] = [ERM, JTT, JTTm, GroupDRO, QDiversity, CVaRDRO, LfF, EIIL, SSA, RWY, SUBY, RWG, SUBG]
-_ALL += [SpectralDecoupling, PredictInterpolate, DFR, AFR]
+_ALL: list[type[Method]] = [ERM, JTT, JTTm, JTTDenoised, GroupDRO, QDiversity, CVaRDRO, LfF, EIIL, SSA]
+_ALL += [RWY, SUBY, RWG, SUBG, SpectralDecoupling, PredictInterpolate, DFR, AFR]
 
 METHODS = {method.name: method for method in _ALL}
 DEFAULT_BASELINE = JTT.name

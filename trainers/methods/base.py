@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
+from detection.detectors import Finding
 from detection.mahalanobis import Distances
 from trainers.objective import Objective
+from trainers.recipe import Recipe
 from trainers.settings import Settings
 
 if TYPE_CHECKING:  # a sweep file is checked without importing torch
@@ -55,6 +57,8 @@ class Weighting:
     objective: Objective
     flags: dict[str, np.ndarray] = field(default_factory=dict)  # masks that the results count by group
     warnings: list[str] = field(default_factory=list)
+    finding: Finding | None = None  # of a detector of wrong labels, which the results grade
+    derived: dict[str, float] = field(default_factory=dict)  # settings that came with it, for the results
 
 
 class Method(Settings):
@@ -76,6 +80,14 @@ class Method(Settings):
     def first_models(self, evidence: Evidence) -> list[Objective]:
         """What each identification model learns."""
         return [Objective.uniform(len(evidence.labels))]
+
+    def first_model_recipe(self, index: int, identify: Recipe, train: Recipe) -> Recipe:
+        """How that one of `first_models` is trained."""
+        return identify
+
+    def reads_distances(self) -> bool:
+        """A method may need them under only some of its settings."""
+        return "distances" in self.needs
 
     def first_loss(self, batch: "Batch") -> "Tensor":
         return batch.losses @ batch.weights

@@ -31,6 +31,12 @@ def identification_warnings(evidence: Evidence, without_errors: str) -> list[str
     return []
 
 
+def upweighted(totals: np.ndarray, by: Literal["copies", "loss"]) -> Objective:
+    """JTT-m's Eq. 4, from each row's total weight."""
+    plain = np.ones(len(totals))
+    return Objective(totals, plain) if by == "copies" else Objective(plain, totals)
+
+
 class JTT(Method):
     name = "jtt"
     citation = "Liu et al. (2021), Just Train Twice"
@@ -45,9 +51,7 @@ class JTT(Method):
         return Weighting(self.upweighted(errors), {"error_set": errors}, warnings)
 
     def upweighted(self, rows: np.ndarray) -> Objective:
-        """JTT-m's Eq. 4."""
-        raised, plain = np.where(rows, self.lambda_up, 1.0), np.ones(len(rows))
-        return Objective(raised, plain) if self.upweight_by == "copies" else Objective(plain, raised)
+        return upweighted(np.where(rows, self.lambda_up, 1.0), self.upweight_by)
 
     def epoch_growth(self, error_share: float) -> float:
         return 1 + error_share * (self.lambda_up - 1) if self.upweight_by == "copies" else 1.0

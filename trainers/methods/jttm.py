@@ -5,17 +5,14 @@ It needs no group labels in training. The paper's text and its released code tes
 the code; the paper's Eq. 6 is printed the other way round.
 """
 
-from typing import Literal, Self, get_args
+from typing import Self, get_args
 
-import numpy as np
 from pydantic import Field, model_validator
 
-from detection.rules import paper_rule, quantile_rule, released_rule
+from detection.detectors import Rule, by_distance
 from trainers.methods.base import Evidence, Weighting
 from trainers.methods.jtt import JTT
 from trainers.settings import SettingError
-
-Rule = Literal["released", "paper", "quantile"]
 
 
 class JTTm(JTT):
@@ -37,21 +34,17 @@ class JTTm(JTT):
         return self.model_dump(exclude={"df"} if self.rule == "quantile" else None)
 
     def weigh(self, evidence: Evidence) -> Weighting:
+        assert evidence.distances is not None
         jtt = super().weigh(evidence)
         errors = jtt.flags["error_set"]
-        outliers = errors & self._outliers(evidence)
+        finding = by_distance(evidence.distances, evidence.labels, self.rule, self.df, self.alpha).within(errors)
+        outliers = finding.doubts > 0
         return Weighting(
             self.upweighted(errors & ~outliers),  # Eqs. 7 and 8
             {"error_set": errors, "outliers": outliers},
             jtt.warnings + self._warnings(int(outliers.sum()), int(errors.sum())),
+            finding,
         )
-
-    def _outliers(self, evidence: Evidence) -> np.ndarray:
-        assert evidence.distances is not None
-        if self.rule == "quantile":
-            return quantile_rule(evidence.distances, evidence.labels, self.alpha)
-        rule = released_rule if self.rule == "released" else paper_rule
-        return rule(evidence.distances, self.df, self.alpha)
 
     def _warnings(self, outliers: int, errors: int) -> list[str]:
         others = " or ".join(rule for rule in get_args(Rule) if rule != self.rule)

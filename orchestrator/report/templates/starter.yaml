@@ -48,6 +48,7 @@ methods:   # a list is a grid axis
   erm: {}   # ordinary training
   jtt: {lambda_up: [3, 8]}   # trains again, with the first model's errors repeated
   jttm: {lambda_up: [3, 8], rule: quantile, alpha: 0.02}   # the same, but outliers are not repeated
+  jtt_denoised: {}   # JTT without the labels that look wrong; it needs no grid, and `audit` reuses its judges
 {% if columns.groups %}
   group_dro: {step_size: [0.01, 0.1]}   # gives more weight to whichever group does worst
 {% if refits %}
