@@ -84,7 +84,7 @@ DOUBTED = Finding("any", np.zeros(12), np.array([0.5, 0, 1, 0, 0, 0.5, 0, 0, 0, 
     [  # of a right row that is half believed, and of errors that are believed not at all, half and wholly
         ({"lambda_up": 4}, [0.5, 0, 2, 4]),
         ({"lambda_up": 4, "drop": False}, [1, 1, 2.5, 4]),
-        ({"lambda_up": "Auto"}, [0.5, 0, 8.5 / 3, 8.5 / 1.5]),
+        ({"lambda_up": "Auto"}, [0.5, 0, 1.2 * 8.5 / 3, 1.2 * 8.5 / 1.5]),
     ],
 )
 def test_a_row_counts_as_far_as_its_label_is_believed(settings, totals):
@@ -107,7 +107,7 @@ def test_errors_that_the_noise_may_explain_are_upweighted_only_on_request():
 def test_judges_that_answer_with_one_class_are_not_followed():
     judges = [np.tile([1.0, 0], (12, 1))] * 3
     weighting = JTTDenoised().weigh(Evidence(LABELS, [evidence().logits, *judges]))
-    assert weighting.objective.fingerprint() == JTT(lambda_up=3).weigh(evidence()).objective.fingerprint()
+    np.testing.assert_allclose(weighting.objective.copies, JTT(lambda_up=1.2 * 3).weigh(evidence()).objective.copies)
     assert "Raise judge_epochs" in weighting.warnings[0]
 
 

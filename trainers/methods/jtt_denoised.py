@@ -18,6 +18,7 @@ from trainers.recipe import Recipe
 from trainers.settings import Auto, SettingError
 
 LEAST_JUDGE_EPOCHS = 2.0  # before which a model still follows the shortcut, and so doubts the minority
+ERROR_WEIGHT = 1.2  # of the errors together, where the other rows have 1. At 1, the minority still lagged on validation.
 MOST_LAMBDA_UP = 100.0  # when derived: a handful of errors must not become half of the data
 
 _READ_BY = {
@@ -111,10 +112,10 @@ class JTTDenoised(Method):
     def epoch_growth(self, error_share: float) -> float:
         if self.upweight_by == "loss":
             return 1.0
-        return 1 + error_share * (self.lambda_up - 1) if self.lambda_up else 2 * (1 - error_share)
+        return 1 + error_share * (self.lambda_up - 1) if self.lambda_up else (1 + ERROR_WEIGHT) * (1 - error_share)
 
 
 def balancing_weight(belief: np.ndarray, errors: np.ndarray) -> float:
-    """The weight at which the errors that are believed count as much as all other rows together."""
+    """The weight at which the errors that are believed count a little more than all other rows together."""
     hard, easy = belief[errors].sum(), belief[~errors].sum()
-    return float(np.clip(easy / hard, 1, MOST_LAMBDA_UP)) if hard else 1.0
+    return float(np.clip(ERROR_WEIGHT * easy / hard, 1, MOST_LAMBDA_UP)) if hard else 1.0
