@@ -18,7 +18,7 @@ from trainers.recipe import Recipe
 from trainers.settings import Auto, SettingError
 
 LEAST_JUDGE_EPOCHS = 2.0  # before which a model still follows the shortcut, and so doubts the minority
-ERROR_WEIGHT = 1.2  # of the errors together, where the other rows have 1. At 1, the minority still lagged on validation.
+ERROR_WEIGHT = 1.2  # of all errors, against 1 for the other rows. At 1, the minority still lagged on validation.
 MOST_LAMBDA_UP = 100.0  # when derived: a handful of errors must not become half of the data
 
 _READ_BY = {
