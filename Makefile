@@ -15,8 +15,9 @@ $(VENV)/.installed: pyproject.toml constraints.txt
 demo: install
 	$(BIN)/robust-sweep run quickstart
 
+# Most tests wait on one core. The tests of a file share their sweeps, so they stay in one process.
 test: install
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
 
 test-faults: install
 	$(BIN)/pytest -m slow
