@@ -12,13 +12,13 @@ from orchestrator.report.wording import new_table
 # By key: the heading, the factor and the format.
 _COLUMNS = {
     "estimated_noise": ("Estimated\nnoise", 100, ".1f"),
-    "lambda_up": ("\nlambda_up", 1, ".1f"),
     "removed": ("Rows\nremoved", 100, ".1f"),
     "clean_minority_removed": ("Clean minority\nremoved", 100, ".1f"),
     "precision": ("\nPrecision", 100, ".1f"),
     "recall": ("\nRecall", 100, ".1f"),
     "auroc": ("\nAUROC", 1, ".2f"),
     "error_set_auroc": ("AUROC in\nerror set", 1, ".2f"),
+    "lambda_up": ("\nlambda_up", 1, ".1f"),
 }
 
 
