@@ -16,4 +16,5 @@ methods:
   group_dro: {step_size: [0, 0.01, 0.1], train: {epochs: [0.25, 0.5]}}
   q_diversity: {minority_share: [0.05, 0.1, 0.2], step_size: [0.003, 0.03]}
   jtt_denoised: {train: {epochs: 0.25}}
+search: {prune: true}   # every grid point runs on seed 0, and the best on validation go on
 baseline: jtt

@@ -16,4 +16,5 @@ methods:
   group_dro: {step_size: [0.01, 0.1], train: {epochs: [1, 2]}}
   q_diversity: {minority_share: [0.05, 0.2]}
   jtt_denoised: {train: {epochs: 1}}
+search: {prune: true}   # every grid point runs on seed 0, and the best on validation go on
 baseline: jtt
