@@ -2,7 +2,7 @@
 name: fever-noise
 data:
   preset: fever
-  limit: {train: 30000}
+  limit: {train: 20000}
   label_noise: [0, 0.1]
 model: {name: google/bert_uncased_L-2_H-128_A-2, max_length: 96}
 train: {epochs: 2, batch_size: 128, lr: 5e-4}
