@@ -108,7 +108,7 @@ def test_typed_formats_read_like_a_csv_of_the_same_cells(read):
         ("a.jsonl", '{"text": ["x"], "label": 1}', "record 1: 'text' holds a list"),
         ("a.jsonl", '{"text": "\\ud83d", "label": 1}', "half of a character"),
         ("a.jsonl", '{"text": "x"}', "no column 'label'"),
-        ("a.jsonl.gz", gzip.compress(b"{}" * 50)[:-12], "cannot be read"),
+        ("a.jsonl.gz", gzip.compress(b"{}" * 50, mtime=0)[:-12], "cannot be read"),
         ("a.docx", "", "no known format"),
     ],
 )
