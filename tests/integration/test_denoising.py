@@ -79,7 +79,9 @@ def test_the_figures_reach_the_report_and_mlflow(results, folder):
     jttm, denoised, _ = results["trials"]
     text = report(Study.at(folder / "runs/study"), "markdown")
     assert f"| jtt_denoised | cross_fit | {100 * denoised['detector']['estimated_noise']:.1f} |" in text
-    assert "| jttm | quantile alpha=0.1 | – | – |" in text
+    (row,) = [line for line in text.splitlines() if line.startswith("| jttm | quantile alpha=0.1 |")]
+    assert row.startswith(f"| jttm | quantile alpha=0.1 | – | {100 * jttm['detector']['removed']:.1f} |")
+    assert f"| {jttm['detector']['auroc']:.2f} |" in row
     metrics = MlflowClient(f"sqlite:///{folder}/runs/mlflow.db").get_run(jttm["mlflow_run_id"]).data.metrics
     assert metrics["detector/auroc"] == jttm["detector"]["auroc"]
 
