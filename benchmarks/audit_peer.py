@@ -16,4 +16,4 @@ def flagged_rows(lab: Lab) -> dict[str, np.ndarray]:
     for name, logits in (("out-of-fold", lab.held_out), ("all judges", lab.judges[0].mean(axis=0))):
         theirs = np.flatnonzero(find_label_issues(lab.labels, softmax(logits.astype(np.float64), axis=1), n_jobs=1))
         flagged |= {f"cleanlab, {name}": theirs, f"audit, as many rows as {name}": order[: len(theirs)]}
-    return flagged | {"audit, wrong_chance above 0.5": np.flatnonzero(finding.doubts > 0.5)}
+    return flagged | {"audit, wrong_chance above 0.5": np.flatnonzero(finding.suspects)}

@@ -9,6 +9,7 @@ import torch
 from scipy.special import log_softmax
 
 from detection.detectors import Finding, by_distance, cross_fit
+from detection.error_set import error_set
 from detection.fan_out import sharded_distances
 from detection.noise import estimate_noise, wrong_chances
 from orchestrator.grid import GridPoint
@@ -98,7 +99,7 @@ def findings(lab: Lab) -> Iterator[Finding]:
         return Finding(name, -logs[np.arange(len(labels)), labels], wrong_chances(logs, labels, noise.rate), noise)
 
     logits, embeddings = lab.first
-    distances, errors = sharded_distances([lambda: (embeddings, labels)]), logits.argmax(axis=1) != labels
+    distances, errors = sharded_distances([lambda: (embeddings, labels)]), error_set(logits, labels)
     yield by_distance(distances, labels, "released", 5, 0.001).within(errors)
     yield by_distance(distances, labels, "paper", 5, 0.001).within(errors)
     yield by_distance(distances, labels, "quantile", 5, 0.05).within(errors)

@@ -27,6 +27,11 @@ class Finding(NamedTuple):
     def rate(self) -> float | None:
         return self.noise.rate if self.noise else None
 
+    @property
+    def suspects(self) -> np.ndarray:
+        """A mask of the labels that are more likely wrong than right."""
+        return self.doubts > 0.5
+
     def within(self, rows: np.ndarray) -> "Finding":
         return self._replace(doubts=self.doubts * rows)
 

@@ -56,7 +56,7 @@ def audit(folder: str, output: str, top: int, method: str | None) -> None:
         f"Judged by {found.judges}, with {counted(found.disputed, 'label')} in dispute."
     )
     if found.finding:
-        likely = counted(int((found.finding.doubts > 0.5).sum()), "label")
+        likely = counted(int(found.finding.suspects.sum()), "label")
         click.echo(
             f"They estimate that {found.finding.rate:.1%} are wrong, and find {likely} more likely wrong than right."
         )

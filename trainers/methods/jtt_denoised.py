@@ -106,7 +106,7 @@ class JTTDenoised(Method):
                 "If a group is still weak, lower identify.epochs."
             )
         totals = belief * np.where(errors, lambda_up, 1.0) + (0 if self.drop else finding.doubts)
-        flags = {"error_set": errors, "outliers": errors & (finding.doubts > 0.5)}
+        flags = {"error_set": errors, "outliers": errors & finding.suspects}
         return Weighting(upweighted(totals, self.upweight_by), flags, warnings, finding, {"lambda_up": lambda_up})
 
     def epoch_growth(self, error_share: float) -> float:

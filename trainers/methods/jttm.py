@@ -38,7 +38,7 @@ class JTTm(JTT):
         jtt = super().weigh(evidence)
         errors = jtt.flags["error_set"]
         finding = by_distance(evidence.distances, evidence.labels, self.rule, self.df, self.alpha).within(errors)
-        outliers = finding.doubts > 0
+        outliers = finding.suspects
         return Weighting(
             self.upweighted(errors & ~outliers),  # Eqs. 7 and 8
             {"error_set": errors, "outliers": outliers},
