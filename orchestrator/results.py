@@ -11,17 +11,19 @@ from trainers.errors import InputError, first_line
 RESULTS_FORMAT = 1
 RESULTS_NAME = "results.json"
 
+Results = dict[str, Any]
+
 
 class DamagedResults(InputError):
     pass
 
 
-def write_results(root: Root, results: dict[str, Any]) -> None:
+def write_results(root: Root, results: Results) -> None:
     text = json.dumps(results, indent=1, ensure_ascii=False, allow_nan=False)
     root.write(f"{results['name']}/{RESULTS_NAME}", text.encode())
 
 
-def load_results(folder: str | Path) -> dict[str, Any]:
+def load_results(folder: str | Path) -> Results:
     """The results of the sweep in `ROOT/NAME`."""
     root = Root.at(folder)
     if (results := _read(root, RESULTS_NAME)) is None:

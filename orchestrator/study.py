@@ -1,5 +1,6 @@
 """A sweep that has run, as the commands that follow `run` see it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from orchestrator.grid import describe_params
-from orchestrator.results import load_results
+from orchestrator.results import Results, load_results
 from orchestrator.root import Root
 from orchestrator.rows import read_parquet, read_rows
 from orchestrator.selection import rank_points
@@ -18,8 +19,8 @@ from trainers.data.split import Split
 from trainers.data.split_names import USUAL_NAMES
 from trainers.errors import InputError, nearest
 
-Results = dict[str, Any]
 TrialRecord = dict[str, Any]
+Say = Callable[[str], None]
 
 _SPLIT_FILES = {name for names in USUAL_NAMES.values() for name in names}
 

@@ -9,7 +9,8 @@ from orchestrator.grid import describe_params
 from orchestrator.report import drawing
 from orchestrator.report.drawing import Mark, Plot, Series
 from orchestrator.report.wording import METRIC_NAMES
-from orchestrator.study import Results, TrialRecord
+from orchestrator.results import Results
+from orchestrator.study import TrialRecord
 from trainers.metrics import wilson_interval
 
 MOST_GROUPS = 24

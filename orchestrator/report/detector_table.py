@@ -6,8 +6,8 @@ from typing import Any
 
 from rich.table import Table
 
-from orchestrator.report.notes import Results
 from orchestrator.report.wording import new_table
+from orchestrator.results import Results
 
 # By key: the heading, the factor and the format.
 _COLUMNS = {

@@ -8,10 +8,11 @@ import numpy as np
 from detection.opinions import opinions
 from orchestrator.report import drawing
 from orchestrator.report.charts import MOST_GROUPS
+from orchestrator.results import Results
 from orchestrator.stages.detect import read_finding
 from orchestrator.stages.shards import read_shard
 from orchestrator.store import Stage
-from orchestrator.study import Results, Study, TrialRecord, ranked_entries
+from orchestrator.study import Study, TrialRecord, ranked_entries
 from trainers.data.planting import noisy_labels
 
 SAMPLE = {"outliers": 80, "errors": 140, "others": 280}  # rows on the map

@@ -1,15 +1,13 @@
 """The lines under the tables, made from `results.json` alone."""
 
 from collections import Counter, defaultdict
-from typing import Any
 
 from orchestrator.comparison import HEADLINE
 from orchestrator.grid import describe_params
 from orchestrator.report.wording import LEVEL, METRIC_NAMES, counted
+from orchestrator.results import Results
 
 MOST_LINES = 8  # of one kind
-
-Results = dict[str, Any]
 
 
 def notes(results: Results) -> list[str]:

@@ -17,8 +17,9 @@ from orchestrator.report.pages import render
 from orchestrator.report.tables import all_tables, by_noise
 from orchestrator.report.verdict import verdict
 from orchestrator.report.wording import METRIC_NAMES
+from orchestrator.results import Results
 from orchestrator.store import digest
-from orchestrator.study import Results, Study
+from orchestrator.study import Study
 from trainers.errors import first_line
 
 SUFFIXES = {"html": "html", "markdown": "md", "latex": "tex"}

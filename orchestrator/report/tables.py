@@ -11,9 +11,10 @@ from rich.table import Table
 from orchestrator.comparison import GROUP_METRIC, HEADLINE, OOD_METRIC
 from orchestrator.grid import describe_params
 from orchestrator.report.detector_table import detector_table
-from orchestrator.report.notes import Results, failures, notes
+from orchestrator.report.notes import failures, notes
 from orchestrator.report.verdict import verdict
 from orchestrator.report.wording import LEVEL, METRIC_NAMES, counted, new_table, printable
+from orchestrator.results import Results
 from trainers.metrics import wilson_interval
 
 _METHOD_COLUMN_WIDTH = 15

@@ -8,7 +8,8 @@ from typing import Any, Literal, NamedTuple
 
 from orchestrator.comparison import GROUP_METRIC
 from orchestrator.report.wording import LEVEL, counted
-from orchestrator.study import Results, TrialRecord, ranked_entries
+from orchestrator.results import Results
+from orchestrator.study import TrialRecord, ranked_entries
 
 FEWEST_ROWS = 10  # of a worst group. With fewer, seeds can agree and a bootstrap be narrow by chance.
 FEW_ROWS = 100

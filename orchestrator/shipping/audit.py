@@ -8,9 +8,9 @@ import numpy as np
 from detection.detectors import Finding, cannot_judge, cross_fit
 from detection.fan_out import sharded_distances
 from detection.opinions import opinions
-from orchestrator.shipping.judges import Say, cross_fitted, is_denoised, own_models
+from orchestrator.shipping.judges import cross_fitted, is_denoised, own_models
 from orchestrator.stages.shards import read_shard
-from orchestrator.study import Study, TrialRecord, ranked_entries
+from orchestrator.study import Say, Study, TrialRecord, ranked_entries
 from trainers.data.planting import noisy_labels
 
 LONGEST_CELL = 32_000  # a spreadsheet would spill a longer one into the next rows

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from orchestrator.report.pages import render
-from orchestrator.shipping.weights import Say, pretrained_of, trial_model
-from orchestrator.study import Study, TrialRecord
+from orchestrator.shipping.weights import pretrained_of, trial_model
+from orchestrator.study import Say, Study, TrialRecord
 from trainers.errors import InputError
 from trainers.exported import Description, Predictor, save_model
 from trainers.metrics import measure

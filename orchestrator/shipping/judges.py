@@ -1,19 +1,16 @@
 """The models whose opinion of the training rows an audit asks. Those that the store lacks are made in this process."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from orchestrator.graph import infer_stage
 from orchestrator.store import Stage
-from orchestrator.study import Study, TrialRecord
+from orchestrator.study import Say, Study, TrialRecord
 from trainers.methods.base import Evidence
 from trainers.methods.jtt_denoised import JTTDenoised
 from trainers.objective import Objective
 from trainers.recipe import Recipe
-
-Say = Callable[[str], None]
 
 
 class Judges(NamedTuple):

@@ -1,6 +1,5 @@
 """The model behind a trial's reported predictions, rebuilt from the store."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 import torch
@@ -9,7 +8,7 @@ from safetensors.torch import load
 from orchestrator.stages.detect import read_objective
 from orchestrator.stages.prepare import read_tokens
 from orchestrator.store import WEIGHTS, Stage, epoch_weights
-from orchestrator.study import Study, TrialRecord
+from orchestrator.study import Say, Study, TrialRecord
 from orchestrator.sweep import build_sweep
 from trainers.data.planting import noisy_labels
 from trainers.errors import InputError
@@ -19,8 +18,6 @@ from trainers.objective import Objective
 from trainers.pretrained import ModelSettings, Pretrained, locate
 from trainers.recipe import Recipe
 from trainers.world import World
-
-Say = Callable[[str], None]
 
 
 def pretrained_of(study: Study) -> Pretrained:

@@ -3,16 +3,14 @@
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
-from typing import Any
 
+from orchestrator.results import Results
 from orchestrator.root import Root
 from orchestrator.store import STORE, digest
 from trainers.errors import InputError
 
 TRACKING_FORMAT = 1
 FOLDER = f"{STORE}/tracking"
-
-Results = dict[str, Any]
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,11 @@ from typing import Any, Self
 from orchestrator.grid import Trial
 from orchestrator.outcome import Outcome
 from orchestrator.plan import Plan
+from orchestrator.results import Results
 from orchestrator.store import digest
 from orchestrator.tracking.content import sweep_params, trial_metrics
 from orchestrator.tracking.mirror import Mirror, TrackingError
-from orchestrator.tracking.records import Record, Results, write_record
+from orchestrator.tracking.records import Record, write_record
 
 
 class Tracker:
