@@ -111,7 +111,7 @@ class Objective:
 
 def _distinct(chances: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     """`count` rows, each taken with its own chance. The chances add up to `count`, but for rounding."""
-    if np.ptp(chances[chances > 0]) == 0:
+    if np.ptp(chances[chances > 0]) == 0:  # another draw would change the trainings that a store holds
         return rng.choice(len(chances), size=count, replace=False, p=chances / chances.sum())
     # Drawing one by one, as `choice` does, would use up the likely rows and then take far too many unlikely ones.
     order = rng.permutation(np.flatnonzero(chances))
