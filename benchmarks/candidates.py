@@ -18,7 +18,7 @@ from trainers.data.planting import noisy_labels
 from trainers.data.tokens import Tokens, tokenize
 from trainers.methods.base import Evidence
 from trainers.methods.jtt_denoised import JTTDenoised
-from trainers.metrics import measure
+from trainers.metrics.accuracy import measure
 from trainers.models.classifiers import Classifier, build_classifier, load_tokenizer
 from trainers.models.pretrained import Pretrained
 from trainers.training.distributed import ProcessGroup

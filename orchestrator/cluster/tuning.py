@@ -17,7 +17,7 @@ from ray.tune.search import Searcher
 
 from orchestrator.cluster.tune_trial import NUMBER, WaitingTrial
 from orchestrator.config.grid import Trial
-from orchestrator.config.sweep import Selection
+from orchestrator.config.selection import Selection
 from orchestrator.planning.search import Search
 from orchestrator.stats.selection import Scores
 from trainers.errors import TrainingError

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from orchestrator.stats.significance import holm, mcnemar, paired_bootstrap
-from trainers.metrics import GroundTruth, measure, ungrouped_rows
+from trainers.metrics.accuracy import measure, ungrouped_rows
+from trainers.metrics.truth import GroundTruth
 
 
 class Line(NamedTuple):

@@ -15,7 +15,7 @@ from orchestrator.report.pages import render
 from orchestrator.results.records import Metrics, TrialRecord
 from orchestrator.results.study import Say, Study
 from trainers.errors import InputError, TrainingError
-from trainers.metrics import measure
+from trainers.metrics.accuracy import measure
 from trainers.models.classifiers import load_tokenizer
 from trainers.models.exported import Description, save_model
 from trainers.training.predictor import Predictor

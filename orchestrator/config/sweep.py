@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, PositiveInt, field_validator, model_validator
 
 from orchestrator.config.grid import GridPoint, Space, Trial, expand_spaces
+from orchestrator.config.selection import Selection
 from orchestrator.config.validation import validated
 from trainers.data.settings import DataSettings
 from trainers.errors import InputError, nearest
@@ -18,12 +19,6 @@ from trainers.settings import Auto, Names, SettingError, Settings, as_list
 
 # A sweep's name is a folder in ROOT, beside these.
 RESERVED_NAMES = ("store", "mlflow")
-
-
-class Selection(Settings):
-    metric: Literal["worst_group_accuracy", "worst_class_accuracy", "accuracy"] = "worst_group_accuracy"
-    checkpoint: Literal["last", "best"] = "last"
-    min_accuracy: float = Field(default=0.0, ge=0, le=1)  # a floor on average validation accuracy
 
 
 class SearchSettings(Settings):

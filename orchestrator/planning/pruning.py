@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Generic, NamedTuple
 
-from orchestrator.config.sweep import Selection
+from orchestrator.config.selection import Selection
 from orchestrator.stats.selection import Point, Scores, rank_points
 
 REDUCTION = 3  # after each seed, one grid point in so many goes on

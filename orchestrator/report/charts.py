@@ -11,7 +11,7 @@ from orchestrator.report.budget import point_noun
 from orchestrator.report.drawing import Mark, Plot, Series
 from orchestrator.results.records import Results, TrialRecord
 from orchestrator.wording import METRIC_NAMES
-from trainers.metrics import wilson_interval
+from trainers.metrics.accuracy import wilson_interval
 
 MOST_GROUPS = 24
 MOST_HEAT_ROWS = 60

@@ -16,7 +16,7 @@ from orchestrator.report.verdict import verdict
 from orchestrator.results.records import Results, TrialRecord
 from orchestrator.stats.comparison import GROUP_METRIC, HEADLINE, OOD_METRIC
 from orchestrator.wording import LEVEL, METRIC_NAMES, counted, printable
-from trainers.metrics import wilson_interval
+from trainers.metrics.accuracy import wilson_interval
 
 _METHOD_COLUMN_WIDTH = 15
 

@@ -7,7 +7,7 @@ from importlib.metadata import version
 import numpy as np
 
 from orchestrator.config.grid import GridPoint
-from orchestrator.config.sweep import Selection
+from orchestrator.config.selection import Selection
 from orchestrator.planning.plan import Plan
 from orchestrator.results.checks import data_warnings
 from orchestrator.results.files import RESULTS_FORMAT

@@ -11,7 +11,7 @@ from trainers.data.corpus import Corpus
 from trainers.data.preflight import TextShares, leaked_rows, text_shares
 from trainers.data.settings import SPLITS
 from trainers.errors import listed
-from trainers.metrics import ungrouped_rows
+from trainers.metrics.accuracy import ungrouped_rows
 
 MUCH = 0.1  # of a group's texts that are cut, or of its tokens that are unknown
 MOST_NAMED = 6

@@ -20,7 +20,8 @@ from orchestrator.stages.score import read_logits
 from orchestrator.stages.train import Predicts
 from orchestrator.store.stages import StageId, digest
 from trainers.data.split import Split
-from trainers.metrics import GroundTruth, measure, ungrouped_rows, wilson_interval
+from trainers.metrics.accuracy import measure, ungrouped_rows, wilson_interval
+from trainers.metrics.truth import GroundTruth
 
 PREDICTIONS_FORMAT = 1
 

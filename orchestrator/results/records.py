@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
-from orchestrator.config.sweep import Selection
+from orchestrator.config.selection import Selection
 from orchestrator.stats.comparison import Comparison
 
 Number = int | float  # a plain `float` would write 0 back as 0.0
@@ -46,7 +46,7 @@ class Unleaked(JsonRecord):
 
 
 class Metrics(JsonRecord):
-    """One model's scores on one split, as `trainers.metrics.measure` gives them."""
+    """One model's scores on one split, as `trainers.metrics.accuracy.measure` gives them."""
 
     accuracy: Number
     worst_group_accuracy: Number

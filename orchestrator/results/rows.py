@@ -14,7 +14,7 @@ from orchestrator.results.records import Results
 from orchestrator.store.root import Root, StoreError
 from trainers.data.split import Split
 from trainers.errors import InputError
-from trainers.metrics import GroundTruth
+from trainers.metrics.truth import GroundTruth
 
 T = TypeVar("T")
 

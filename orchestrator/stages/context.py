@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from detection.fan_out import Mapper
-from orchestrator.config.sweep import Selection
+from orchestrator.config.selection import Selection
 from orchestrator.store.stages import Store
-from trainers.metrics import GroundTruth
+from trainers.metrics.truth import GroundTruth
 from trainers.models.pretrained import Pretrained
 
 if TYPE_CHECKING:

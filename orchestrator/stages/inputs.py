@@ -6,14 +6,14 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from orchestrator.config.grid import Trial
-from orchestrator.config.sweep import Selection
+from orchestrator.config.selection import Selection
 from orchestrator.stages.evidence import Disclosure
 from orchestrator.stats.selection import choose_checkpoint
 from orchestrator.store.damage import Damaged
 from orchestrator.store.stages import StageId, Store, digest
 from trainers.data.corpus import Corpus
 from trainers.methods.base import Evidence, Method
-from trainers.metrics import measure
+from trainers.metrics.accuracy import measure
 from trainers.models.pretrained import Pretrained
 
 T = TypeVar("T")

@@ -6,7 +6,8 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from orchestrator.stats.significance import holm, paired_bootstrap, paired_t_test
-from trainers.metrics import GroundTruth, measure
+from trainers.metrics.accuracy import measure
+from trainers.metrics.truth import GroundTruth
 
 HEADLINE = ("accuracy", "worst_group_accuracy")
 GROUP_METRIC = "group_accuracy"

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
-from orchestrator.config.sweep import Selection
+from orchestrator.config.selection import Selection
 
 Point = TypeVar("Point")
 Scores = Mapping[str, Any]  # one model's validation metrics

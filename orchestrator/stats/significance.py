@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from trainers.metrics import GroundTruth
+from trainers.metrics.truth import GroundTruth
 
 RESAMPLES = 2000
 _CELLS_AT_ONCE = 4_000_000

@@ -15,7 +15,8 @@ from trainers.data.keywords import find_keywords
 from trainers.data.settings import SPLITS
 from trainers.data.spelling import fold, spellings
 from trainers.errors import InputError, listed
-from trainers.metrics import GroundTruth, wilson_interval
+from trainers.metrics.accuracy import wilson_interval
+from trainers.metrics.truth import GroundTruth
 
 MAX_GROUPS = 1000
 SMALL_GROUP = 100  # below this, a group's accuracy is uncertain by 10 points or so

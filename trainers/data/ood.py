@@ -16,7 +16,7 @@ from trainers.data.sources import wanted_by
 from trainers.data.spelling import fold
 from trainers.data.split import Split, read_texts
 from trainers.errors import InputError, listed, nearest
-from trainers.metrics import GroundTruth
+from trainers.metrics.truth import GroundTruth
 
 _PAIRS = (("sentence1", "sentence2"), ("premise", "hypothesis"), ("evidence", "claim"))
 _NLI = (("entailment", "supports"), ("contradiction", "refutes"), ("neutral", "not enough info"))

@@ -10,7 +10,7 @@ from trainers.data.corpus import Corpus
 from trainers.data.settings import SPLITS
 from trainers.data.spelling import text_keys
 from trainers.data.tokens import Tokens, tokenize
-from trainers.metrics import ungrouped_rows
+from trainers.metrics.accuracy import ungrouped_rows
 
 LENGTH_SAMPLE = 2000  # rows of a group
 

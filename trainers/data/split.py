@@ -6,7 +6,7 @@ import numpy as np
 
 from trainers.data.formats.table import Table
 from trainers.data.normalize import normalize_fever
-from trainers.metrics import GroundTruth
+from trainers.metrics.truth import GroundTruth
 
 
 @dataclass(frozen=True)

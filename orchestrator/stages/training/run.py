@@ -14,7 +14,7 @@ from orchestrator.stages.training.checkpoints import CHECKPOINT, Checkpoints
 from orchestrator.stats.selection import choose_checkpoint
 from orchestrator.store.stages import StageId, Store
 from trainers.data.tokens import Tokens
-from trainers.metrics import measure
+from trainers.metrics.accuracy import measure
 from trainers.models.classifiers import Classifier
 from trainers.training.distributed import ProcessGroup
 from trainers.training.inference import predict

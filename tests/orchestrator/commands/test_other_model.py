@@ -8,7 +8,7 @@ from orchestrator.commands.other_model import read_other_model
 from orchestrator.results.records import DataBlock
 from trainers.data.split import Split
 from trainers.errors import InputError
-from trainers.metrics import GroundTruth
+from trainers.metrics.truth import GroundTruth
 
 TRUTH = GroundTruth(np.array([0, 1, 1]), np.array([0, 1, 1]), ["NA", "b"], np.array([1, 1]))
 TEST = Split(np.array([1, 3, 4]), [3, 5, 6], [["one", "=three", "four"]], TRUTH, ["NA", "b"])

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orchestrator.config.sweep import Selection
+from orchestrator.config.selection import Selection
 from orchestrator.planning.pruning import Rung, rungs
 
 

@@ -3,7 +3,8 @@ import pytest
 
 from orchestrator.results.records import Results
 from orchestrator.stats.comparison import compare, corrected
-from trainers.metrics import GroundTruth, measure
+from trainers.metrics.accuracy import measure
+from trainers.metrics.truth import GroundTruth
 
 DATA = {"text": ["text"], "label": "label", "normalize": "none", "binarize": [], "groups": {"min_size": 1}}
 SWEEP = {"data": DATA | {"label_noise": [0]}, "model": {"name": "m", "head": "stock", "max_length": 8}, "select": {}}

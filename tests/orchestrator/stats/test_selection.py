@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from orchestrator.config.sweep import Selection
+from orchestrator.config.selection import Selection
 from orchestrator.stats.selection import choose_checkpoint, choose_point
 
 

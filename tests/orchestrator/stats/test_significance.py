@@ -6,7 +6,7 @@ from scipy import stats
 
 from orchestrator.stats.comparison import compare, corrected
 from orchestrator.stats.significance import holm, mcnemar, paired_bootstrap, paired_t_test
-from trainers.metrics import GroundTruth
+from trainers.metrics.truth import GroundTruth
 
 
 def truth_of(*sizes, min_size=1):

@@ -6,7 +6,7 @@ from trainers.data.groups import has_negation
 from trainers.data.normalize import normalize_fever
 from trainers.data.settings import DataSettings
 from trainers.errors import InputError
-from trainers.metrics import measure
+from trainers.metrics.accuracy import measure
 
 
 @pytest.fixture

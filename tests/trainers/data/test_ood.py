@@ -4,7 +4,7 @@ import pytest
 from trainers.data.corpus import load_corpus
 from trainers.data.settings import DataSettings
 from trainers.errors import InputError
-from trainers.metrics import measure
+from trainers.metrics.accuracy import measure
 
 NLI = ("contradiction", "entailment", "neutral")
 

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 from sklearn.metrics import accuracy_score, recall_score
 
-from trainers.metrics import GroundTruth, measure, wilson_interval
+from trainers.metrics.accuracy import measure, wilson_interval
+from trainers.metrics.truth import GroundTruth
 
 
 def truth(groups, train_sizes, min_size=1):

@@ -2,62 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from trainers.metrics.truth import GroundTruth
+
 Z_95 = 1.959963984540054
-
-
-@dataclass(frozen=True)
-class GroundTruth:
-    """The labels and groups of one split: all that is needed to score its predictions."""
-
-    labels: np.ndarray  # (rows,): class ids
-    groups: np.ndarray  # (rows,): each row's one group. These are the scored groups, unless `overlapping` is set.
-    group_names: list[str]  # of the scored groups
-    train_sizes: np.ndarray  # for each id in `groups`, its rows in the training split
-    min_size: int = 1
-    overlapping: np.ndarray | None = None  # (rows, scored groups): a mask
-    merged: np.ndarray | None = None  # (classes,): for a set with labels of its own, the one that each class means
-
-    def answers(self, predictions: np.ndarray) -> np.ndarray:
-        """Predicted classes as this split's labels, which an out-of-distribution set may merge."""
-        return predictions if self.merged is None else self.merged[predictions]
-
-    def right(self, predictions: np.ndarray) -> np.ndarray:
-        """A mask of the correct predictions."""
-        return np.asarray(self.answers(predictions) == self.labels)
-
-    def count(self, rows: np.ndarray | slice) -> np.ndarray:
-        """How many of these rows each scored group has."""
-        if self.overlapping is not None:
-            return np.asarray(self.overlapping[rows].sum(axis=0))
-        return np.bincount(self.groups[rows], minlength=len(self.group_names))
-
-    def members(self, group: int) -> np.ndarray:
-        """A mask of a scored group's rows."""
-        return np.asarray(self.groups == group if self.overlapping is None else self.overlapping[:, group])
-
-    def group_of(self, row: int) -> str:
-        """The names of the scored groups that a row is in."""
-        ids = [self.groups[row]] if self.overlapping is None else np.flatnonzero(self.overlapping[row]).tolist()
-        return "; ".join(self.group_names[i] for i in ids)
-
-    def only(self, rows: np.ndarray) -> "GroundTruth":
-        """The truth of some of the rows."""
-        overlapping = None if self.overlapping is None else self.overlapping[rows]
-        return replace(self, labels=self.labels[rows], groups=self.groups[rows], overlapping=overlapping)
-
-    @property
-    def sizes(self) -> np.ndarray:
-        return self.count(slice(None))
-
-    @property
-    def deciding(self) -> np.ndarray:
-        """Ids of the groups that can be the worst group."""
-        return np.flatnonzero(self.sizes >= self.min_size)
 
 
 def measure(predictions: np.ndarray, truth: GroundTruth) -> dict[str, Any]:
