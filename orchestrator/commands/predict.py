@@ -45,8 +45,9 @@ def predict_file(
         nonlocal done
         for chunk in _chunks(records):
             texts = [as_text((row[places[name]] for row in chunk), name, str(file), done + 1) for name in wanted.names]
-            for row, shares in zip(chunk, predictor.probabilities(texts), strict=True):
-                yield [*map(spelled, row), about.classes[shares.argmax()], *(f"{share:.6f}" for share in shares)]
+            probabilities = predictor.probabilities(texts)
+            for row, predicted, shares in zip(chunk, about.decide(probabilities), probabilities, strict=True):
+                yield [*map(spelled, row), about.classes[predicted], *(f"{share:.6f}" for share in shares)]
             done += len(chunk)
             show(done)
 

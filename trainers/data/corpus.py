@@ -10,7 +10,7 @@ import numpy as np
 from trainers.data.bins import with_edges
 from trainers.data.flags import binarized
 from trainers.data.formats.table import Table
-from trainers.data.groups import encode_groups
+from trainers.data.groups import check_sizes, encode_groups
 from trainers.data.labels import MERGED_VOTE, SEVERAL, TIED, UNLABELLED, encode_labels
 from trainers.data.ood import load_ood
 from trainers.data.planting import distracted_rows
@@ -87,6 +87,7 @@ def load_corpus(settings: DataSettings) -> Corpus:
             texts[split][0] = [distractor.prefix * on + t for t, on in zip(texts[split][0], mask.tolist(), strict=True)]
 
     grouped = encode_groups(tables, labels, classes, distracted, groups, notes)
+    notes += [note for split, (truth, _) in grouped.items() for note in check_sizes(split, truth)]
     splits = {
         split: Split(
             np.array(tables[split].positions), tables[split].numbers or [], texts[split], truth, classes, attributes

@@ -12,11 +12,10 @@ from trainers.data.flags import read_flags
 from trainers.data.formats.table import Table
 from trainers.data.group_settings import GroupSettings
 from trainers.data.keywords import find_keywords
-from trainers.data.settings import SPLITS
 from trainers.data.spelling import fold, spellings
 from trainers.errors import InputError, listed
 from trainers.metrics.accuracy import wilson_interval
-from trainers.metrics.truth import GroundTruth
+from trainers.metrics.truth import GroundTruth, Slicing
 
 MAX_GROUPS = 1000
 SMALL_GROUP = 100  # below this, a group's accuracy is uncertain by 10 points or so
@@ -54,13 +53,21 @@ def encode_groups(
     settings: GroupSettings,
     notes: list[str],
 ) -> dict[str, Grouped]:
-    """Gives each row its group. All splits are grouped together, so that a group has one id and one spelling."""
-    all_labels = np.concatenate([labels[split] for split in SPLITS])
-    columns = {name: [v for split in SPLITS for v in tables[split].columns[name]] for name in settings.source_columns()}
-    attributes = read_attributes(columns, settings, notes)
+    """Gives each row its group and its slices.
+
+    The tables, such as a sweep's splits, are grouped together, so that a group has one id and one spelling.
+    """
+    all_labels = np.concatenate([labels[split] for split in tables])
+    columns = {
+        name: [v for table in tables.values() for v in table.columns[name]] for name in settings.source_columns()
+    }
+    named = _named_attributes(columns, settings, notes)
     if distracted:
-        attributes.append(["distractor" if each else "no distractor" for s in SPLITS for each in distracted[s]])
-    flags = {name: np.concatenate([read_flags(tables[s], name) for s in SPLITS]) for name in settings.overlapping}
+        named.append(("distractor", ["distractor" if on else "no distractor" for s in tables for on in distracted[s]]))
+    flags = {name: np.concatenate([read_flags(t, name) for t in tables.values()]) for name in settings.overlapping}
+    slices = [_slicing(name, values) for name, values in named]
+    slices += [Slicing(name, ["yes"], np.where(flag, 0, -1), overlapping=True) for name, flag in flags.items()]
+    attributes = [values for _, values in named]
     if flags and not attributes:
         attributes.append(["any" if each else "none" for each in np.any(list(flags.values()), axis=0)])
 
@@ -87,15 +94,27 @@ def encode_groups(
             notes.append(f"data.groups.overlapping: no row says yes in {listed(empty, most=len(empty))}.")
         names, overlapping = list(masks), np.stack(list(masks.values()), axis=1)
 
-    ends = np.cumsum([0, *(len(labels[split]) for split in SPLITS)])
-    train_sizes = np.bincount(groups[: ends[1]], minlength=len(distinct))
-    grouped = {}
-    for split, rows in zip(SPLITS, map(slice, ends, ends[1:]), strict=True):
-        own = None if overlapping is None else overlapping[rows]
-        truth = GroundTruth(labels[split], groups[rows], names, train_sizes, settings.min_size, own)
-        notes += _check_sizes(split, truth)
-        grouped[split] = Grouped(truth, attribute_ids[rows])
-    return grouped
+    ends = np.cumsum([0, *(len(labels[split]) for split in tables)])
+    spans = dict(zip(tables, map(slice, ends, ends[1:]), strict=True))
+    train_sizes = np.bincount(groups[spans.get("train", slice(0))], minlength=len(distinct))
+    own_labels = np.concatenate([labels[split] for split in tables])
+    whole = GroundTruth(own_labels, groups, names, train_sizes, settings.min_size, overlapping, slices=tuple(slices))
+    return {split: Grouped(whole.only(rows), attribute_ids[rows]) for split, rows in spans.items()}
+
+
+def cluster_ids(table: Table, column: str) -> np.ndarray:
+    """The same id for the rows that share a value in `column`. A row where it is blank stands alone."""
+    ids: dict[str | int, int] = {}
+    return np.array([ids.setdefault(fold(cell) or row, len(ids)) for row, cell in enumerate(table.columns[column])])
+
+
+def _slicing(column: str, values: list[str]) -> Slicing:
+    """`values` are spelled as in a group's name."""
+    distinct = sorted(set(values), key=_rank)
+    ids = {value: i for i, value in enumerate(distinct)}
+    bare = [str(value).removeprefix(f"{column}=") for value in distinct]
+    plain = [json.loads(value) if value.startswith('"') else value for value in bare]
+    return Slicing(column, plain, np.array([ids[value] for value in values], dtype=np.int64))
 
 
 def _ids(keys: list[tuple[int | str, ...]]) -> tuple[list[tuple[int | str, ...]], np.ndarray]:
@@ -110,10 +129,16 @@ def _rank(part: int | str) -> int | str:
 
 def read_attributes(columns: Mapping[str, list[str]], settings: GroupSettings, notes: list[str]) -> list[list[str]]:
     """For each attribute that defines the groups, every row's value, spelled as in a group's name."""
+    return [values for _, values in _named_attributes(columns, settings, notes)]
+
+
+def _named_attributes(
+    columns: Mapping[str, list[str]], settings: GroupSettings, notes: list[str]
+) -> list[tuple[str, list[str]]]:
     attributes = []
     if settings.negation:
         negated = [has_negation(text, settings.negation_words) for text in columns[settings.negation]]
-        attributes.append(["negation" if each else "no negation" for each in negated])
+        attributes.append((settings.negation, ["negation" if each else "no negation" for each in negated]))
         if not any(negated):
             notes.append(
                 f"data.groups.negation: no row of {settings.negation!r} has a negation word. "
@@ -121,7 +146,7 @@ def read_attributes(columns: Mapping[str, list[str]], settings: GroupSettings, n
             )
     if keywords := settings.keywords:
         found, unmatched = find_keywords(columns[keywords.column], keywords.words)
-        attributes.append(["keyword" if each else "no keyword" for each in found])
+        attributes.append((keywords.column, ["keyword" if each else "no keyword" for each in found]))
         if unmatched:
             notes.append(
                 f"data.groups.keywords: no row of {keywords.column!r} has {listed(unmatched, most=len(unmatched))}. "
@@ -130,8 +155,8 @@ def read_attributes(columns: Mapping[str, list[str]], settings: GroupSettings, n
     binned = {fold(column) for column in settings.bins or ()}
     for column in (column for column in settings.columns if fold(column) not in binned):
         names = {key: f"{column}={_quoted(name)}" for key, name in spellings(columns[column], column, notes).items()}
-        attributes.append([names[fold(value)] for value in columns[column]])
-    return attributes + [read_bins(columns, column, settings, notes) for column in settings.bins or ()]
+        attributes.append((column, [names[fold(value)] for value in columns[column]]))
+    return attributes + [(column, read_bins(columns, column, settings, notes)) for column in settings.bins or ()]
 
 
 def _quoted(value: str) -> str:
@@ -149,7 +174,8 @@ def check_count(groups: int) -> None:
         )
 
 
-def _check_sizes(split: str, truth: GroundTruth) -> list[str]:
+def check_sizes(split: str, truth: GroundTruth) -> list[str]:
+    """Warnings about a split's absent and small groups. Refuses one in which no group could be the worst."""
     sizes = dict(zip(truth.group_names, truth.sizes.tolist(), strict=True))
     warnings = []
     if absent := [name for name, size in sizes.items() if not size]:

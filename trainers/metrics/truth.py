@@ -57,7 +57,7 @@ class GroundTruth:
         ids = [self.groups[row]] if self.overlapping is None else np.flatnonzero(self.overlapping[row]).tolist()
         return "; ".join(self.group_names[i] for i in ids)
 
-    def only(self, rows: np.ndarray) -> "GroundTruth":
+    def only(self, rows: np.ndarray | slice) -> "GroundTruth":
         """The truth of some of the rows."""
         return replace(
             self,

@@ -3,15 +3,18 @@
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from safetensors.torch import save_file
+import numpy as np
 
 from trainers.errors import InputError
-from trainers.models.classifiers import Classifier
+from trainers.metrics.decision import Threshold, decide
 from trainers.models.pretrained import DESCRIPTION, ENCODER
 
-EXPORT_FORMAT = 1
+if TYPE_CHECKING:
+    from trainers.models.classifiers import Classifier
+
+EXPORT_FORMAT = 2  # format 1 lacks the fields from `label` on
 HEAD = "head.safetensors"
 
 
@@ -25,10 +28,28 @@ class Description:
     max_length: int
     normalize: str
     last_token: bool = False  # whether the paper's head reads it, as on a decoder; written only if so
+    label: str | None = None  # the column of labels in training
+    groups: dict[str, Any] | None = None  # the training's `data.groups` block
+    binarize: list[str] | None = None  # and its `data.binarize`
+    cluster: str | None = None  # the column whose rows belong together
+    positive: str | None = None  # one of the classes
+    threshold: float | None = None  # the least probability at which that class is predicted
+
+    def __post_init__(self) -> None:
+        if self.threshold is not None and not (self.threshold >= 0 and self.positive in self.classes):
+            raise ValueError("a threshold is a probability, of the class that `positive` names")
+
+    def decide(self, probabilities: np.ndarray) -> np.ndarray:
+        """The predicted class ids, by the threshold if there is one."""
+        if self.threshold is None:
+            return decide(probabilities, None)
+        return decide(probabilities, Threshold(self.classes.index(str(self.positive)), self.threshold))
 
 
-def save_model(folder: Path, model: Classifier, tokenizer: Any, description: Description) -> None:
+def save_model(folder: Path, model: "Classifier", tokenizer: Any, description: Description) -> None:
     """Writes the model, its tokenizer and its description to `folder`."""
+    from safetensors.torch import save_file
+
     config, inner = model.network.config, folder if description.head == "stock" else folder / ENCODER
     config.id2label = dict(enumerate(description.classes))
     config.label2id = {name: i for i, name in enumerate(description.classes)}
