@@ -89,6 +89,7 @@ class DataSettings(Settings):
     split_file: str | None = None  # gives each row a new split, in the layout of Sagawa et al.'s metadata
     text: Names = Field(min_length=1, max_length=2)
     label: str = "label"
+    positive: str | None = None  # the class that false positives and false negatives refer to
     unlabelled: Names | None = None  # label values that mean "no label"
     # Rows with several labels. By default they are dropped where that reading is certain, unless they are most rows.
     several_labels: Literal["drop", "keep"] | None = None
@@ -122,6 +123,14 @@ class DataSettings(Settings):
         }:
             merged["groups"] = {**defaults.get("groups", {}), **merged["groups"]}
         return merged
+
+    @model_validator(mode="before")
+    @classmethod
+    def _class_named_by_a_boolean(cls, block: Any) -> Any:
+        """YAML reads `positive: true` as a boolean, where the label column has the word."""
+        if isinstance(block, dict) and isinstance(block.get("positive"), bool):
+            return block | {"positive": str(block["positive"]).lower()}
+        return block
 
     @field_validator("label_noise")
     @classmethod

@@ -124,7 +124,7 @@ def _read(
         # With a split file, any row may become a training row.
         wanted = wanted_by(settings, settings.columns("train" if settings.split_file else split), notes)
         try:
-            tables[split] = parts[split].read(wanted)
+            tables[split] = parts[split].read(_with_unit(wanted, parts[split], settings.split_rule.by))
         except InputError:
             texts = replace(wanted, names=settings.text, optional=[settings.label], notes=[])
             if settings.label in wanted.find(header := parts[split].header(texts)):
@@ -136,6 +136,14 @@ def _read(
             )
             set_aside[split] = len(table)
     return tables, set_aside
+
+
+def _with_unit(wanted: Wanted, part: Part, by: str | None) -> Wanted:
+    """With the column `data.split.by` too, if the part has it. Intervals resample its rows together."""
+    if by is None or by in wanted.names:
+        return wanted
+    more = replace(wanted, names=[*wanted.names, by])
+    return more if by in more.find(part.header(replace(wanted, optional=[by], notes=[]))) else wanted
 
 
 def _hold_out(

@@ -13,7 +13,7 @@ from trainers.data.download import download
 from trainers.data.formats.table import Wanted
 from trainers.data.presets import PRESETS
 from trainers.data.settings import DataSettings
-from trainers.data.sources import source_parts
+from trainers.data.sources import read_source, source_parts
 from trainers.errors import InputError
 
 ROWS = [("one", "a"), ("two", "b")]
@@ -250,3 +250,18 @@ def test_a_split_file_that_does_not_fit_the_rows_is_refused(sagawa):
         sagawa("0,1,1,2", "1,0,0,0", "3,0,0,0", "4,1,0,1")
     with pytest.raises(InputError, match=r"has 1 rows, and data\.source has 4"):
         sagawa("0,1,1,2")
+
+
+@pytest.mark.parametrize("test_has_it", [True, False])
+def test_the_column_of_units_is_kept_in_every_split_that_has_it(tmp_path, test_has_it):
+    rows = "".join(f"text {i},{i % 2},c{i // 2}\n" for i in range(40))
+    (tmp_path / "train.csv").write_text(f"text,label,customer\n{rows}")
+    (tmp_path / "test.csv").write_text(f"text,label,{'Customer' if test_has_it else 'other'}\na,0,x\nb,1,y\n")
+    tables = read_source(DataSettings(source=str(tmp_path), text="text", split={"by": "customer"}), []).tables
+    assert "customer" in tables["validation"].columns
+    assert tables["test"].columns.get("customer") == (["x", "y"] if test_has_it else None)
+
+
+@pytest.mark.parametrize(("given", "name"), [(1, "1"), (True, "true"), (False, "false"), ("toxic", "toxic")])
+def test_the_positive_class_may_be_a_number_or_a_boolean(given, name):
+    assert DataSettings(source="data.csv", text="text", positive=given).positive == name
