@@ -1,13 +1,76 @@
 """A sweep file's `select` block."""
 
-from typing import Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, field_validator, model_validator
 
-from trainers.settings import Settings
+from trainers.errors import nearest
+from trainers.metrics.names import METRICS
+from trainers.settings import SettingError, Settings
+
+
+class ThresholdRule(Settings):
+    """How the decision threshold is chosen on validation rows. Exactly one setting is given."""
+
+    max_fpr: float | None = Field(default=None, ge=0, le=1)  # the best recall under this false-positive rate
+    max_worst_fpr: float | None = Field(default=None, ge=0, le=1)  # the same, with the cap on every slice
+    min_recall: float | None = Field(default=None, ge=0, le=1)  # the lowest false-positive rate at this recall
+    min_precision: float | None = Field(default=None, ge=0, le=1)  # the best recall at this precision
+    best: Literal["accuracy", "macro_f1", "worst_group_accuracy"] | None = None
+
+    @field_validator("best", mode="before")
+    @classmethod
+    def _in_lower_case(cls, name: Any) -> Any:
+        return name.lower() if isinstance(name, str) else name
+
+    @model_validator(mode="after")
+    def _has_one_aim(self) -> Self:
+        given = list(self.model_dump(exclude_none=True))
+        if not given:
+            raise ValueError(f"needs one of {', '.join(type(self).model_fields)}, as in {{max_fpr: 0.1}}.")
+        if given[1:]:
+            raise SettingError(given[1], f"cannot stand beside {given[0]}, as a threshold has one aim. Remove one.")
+        return self
+
+    @property
+    def description(self) -> str:
+        """What the threshold gives, as it stands inside a sentence."""
+        if self.best:
+            return f"the best {METRICS[self.best].title}"
+        ((name, limit),) = self.model_dump(exclude_none=True).items()
+        return {
+            "max_fpr": "the best recall at a false-positive rate of at most {}",
+            "max_worst_fpr": "the best recall at a false-positive rate of at most {} in every slice",
+            "min_recall": "the lowest false-positive rate at a recall of at least {}",
+            "min_precision": "the best recall at a precision of at least {}",
+        }[name].format(f"{100 * limit:g}%")
 
 
 class Selection(Settings):
-    metric: Literal["worst_group_accuracy", "worst_class_accuracy", "accuracy"] = "worst_group_accuracy"
+    """How checkpoints, points and methods are chosen. A setting that is None stays out of the recorded sweep."""
+
+    metric: str = "worst_group_accuracy"  # a name in METRICS
     checkpoint: Literal["last", "best"] = "last"
     min_accuracy: float = Field(default=0.0, ge=0, le=1)  # a floor on average validation accuracy
+    threshold: ThresholdRule | None = None
+
+    @field_validator("metric")
+    @classmethod
+    def _names_a_metric(cls, name: str) -> str:
+        if name.lower() not in METRICS:
+            raise ValueError(f"{name!r:.80} is not a metric. {nearest(name.lower(), METRICS)}")
+        return name.lower()
+
+    @property
+    def lower_is_better(self) -> bool:
+        return METRICS[self.metric].lower_is_better
+
+    @property
+    def title(self) -> str:
+        """The name of the number that selection ranks by, as it stands inside a sentence."""
+        return METRICS[self.metric].title
+
+    @property
+    def description(self) -> str:
+        """What selection looks for, such as "the highest validation macro F1"."""
+        return f"the {'lowest' if self.lower_is_better else 'highest'} validation {self.title}"

@@ -14,7 +14,6 @@ from orchestrator.planning.searchers import Searcher
 from orchestrator.stats.selection import objective
 
 RANDOM_POINTS = 5  # results that TPE needs before it leads. Until then points are drawn at random.
-FAILED = -1.0  # below any point's objective, so that the search keeps away from settings that diverge
 
 
 class Optuna(Searcher):
@@ -58,8 +57,7 @@ class Optuna(Searcher):
         asked, point = self._open[0]
         if any((point, seed) not in self._ended for seed in self._seeds):
             return False
-        scores = [each for seed in self._seeds if (each := self._ended[point, seed])]
-        self._study.tell(asked, objective(scores, self._rule) if len(scores) == len(self._seeds) else FAILED)
+        self._study.tell(asked, objective([self._ended[point, seed] for seed in self._seeds], self._rule))
         self._open.popleft()
         return True
 

@@ -1,7 +1,7 @@
 """Chooses checkpoints and grid points. It is handed validation scores and nothing else."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from orchestrator.config.selection import Selection
@@ -9,11 +9,28 @@ from orchestrator.config.selection import Selection
 Point = TypeVar("Point")
 Scores = Mapping[str, Any]  # one model's validation metrics
 
+RANKED = "selection_score"  # the key under which `summary` keeps the ranked score
+FAILED = -1.0  # no scored point's objective is lower, so that a search keeps away from settings that diverge
+
+
+def ranked_score(scores: Scores, rule: Selection) -> float:
+    """The number by which selection ranks one model, in the metric's own unit and direction. NaN if it has none."""
+    value = scores.get(RANKED, scores.get(rule.metric))
+    return math.nan if value is None else float(value)
+
+
+def summary(scores: Scores, rule: Selection) -> dict[str, float]:
+    """A few numbers that this module ranks as it would the whole of `scores`, for passing through Ray Tune."""
+    value = scores.get(rule.metric)
+    metric = math.nan if value is None else value
+    return {rule.metric: metric, "accuracy": scores["accuracy"], RANKED: ranked_score(scores, rule)}
+
 
 def choose_checkpoint(validation: Sequence[Scores], rule: Selection) -> int:
+    """The position of the chosen epoch. Of equals, or if none has a score, it is the last."""
     if rule.checkpoint == "last":
         return len(validation) - 1
-    return max(range(len(validation)), key=lambda i: (_merit([validation[i]], rule), i))
+    return rank_points({i: [validation[i]] for i in reversed(range(len(validation)))}, rule)[0]
 
 
 def choose_point(validation: Mapping[Point, Sequence[Scores]], rule: Selection) -> Point | None:
@@ -25,33 +42,43 @@ def choose_point(validation: Mapping[Point, Sequence[Scores]], rule: Selection) 
 def rank_points(validation: Mapping[Point, Sequence[Scores]], rule: Selection) -> list[Point]:
     """From the best mean over its seeds down, and equals in their own order.
 
-    A seed that failed, or scored NaN, is missing. Points with the most seeds go first, so that none wins by
-    losing its bad ones.
+    A seed that failed, or whose score is undefined, is missing. Points with the most seeds go first, so that none
+    wins by losing its bad ones.
     """
     scores = {point: _scored(seeds, rule) for point, seeds in validation.items()}
     ranks = {point: (len(kept), _merit(kept, rule) if kept else None) for point, kept in scores.items()}
     return sorted(ranks, key=ranks.__getitem__, reverse=True)
 
 
-def objective(seeds: Sequence[Scores], rule: Selection) -> float:
-    """One number for a search to maximise, in the order of `rank_points`. It is below 0 under the floor."""
-    reached, mean = _merit(seeds, rule)
+def objective(seeds: Sequence[Scores | None], rule: Selection) -> float:
+    """One number for a search to maximise, in the order of `rank_points`.
+
+    It is below 0 under the floor, and `FAILED` if a seed failed, which None stands for, or has no score.
+    """
+    kept = _scored([scores for scores in seeds if scores], rule)
+    if len(kept) < len(seeds):
+        return FAILED
+    reached, mean = _merit(kept, rule)
     return mean if reached else mean - rule.min_accuracy
 
 
 def reaches_floor(seeds: Sequence[Scores], rule: Selection) -> bool:
-    return _mean(seeds, "accuracy") >= rule.min_accuracy
+    return _mean(scores["accuracy"] for scores in seeds) >= rule.min_accuracy
 
 
 def _scored(seeds: Sequence[Scores], rule: Selection) -> list[Scores]:
-    return [scores for scores in seeds if not math.isnan(scores[rule.metric])]
+    return [scores for scores in seeds if not math.isnan(ranked_score(scores, rule))]
 
 
 def _merit(seeds: Sequence[Scores], rule: Selection) -> tuple[bool, float]:
-    """Below the floor, only coming closer to it counts."""
-    reached = reaches_floor(seeds, rule)
-    return reached, _mean(seeds, rule.metric if reached else "accuracy")
+    """Higher is better, from 0 to 1. Below the floor, only coming closer to it counts."""
+    if not reaches_floor(seeds, rule):
+        return False, _mean(scores["accuracy"] for scores in seeds)
+    mean = _mean(ranked_score(scores, rule) for scores in seeds)
+    return True, 1 - mean if rule.lower_is_better else mean
 
 
-def _mean(seeds: Sequence[Scores], metric: str) -> float:
-    return round(math.fsum(scores[metric] for scores in seeds) / len(seeds), 12)
+def _mean(values: Iterable[float]) -> float:
+    """Rounded, so that equal means are equal whatever their terms."""
+    terms = list(values)
+    return round(math.fsum(terms) / len(terms), 12)
