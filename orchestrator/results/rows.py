@@ -38,8 +38,10 @@ def write_rows(root: Root, name: str, key: str, splits: Mapping[str, Split]) -> 
             "label_id": truth.labels,
             "group_id": truth.groups,
             **{f"in_{i}": mask for i, mask in enumerate(() if truth.overlapping is None else truth.overlapping.T)},
+            **({} if truth.clusters is None else {"cluster_id": truth.clusters}),
         }
         metadata = {"robust_sweep.format": str(ROWS_FORMAT), "train_sizes": json.dumps(truth.train_sizes.tolist())}
+        metadata["positive"] = json.dumps(truth.positive)
         write_parquet(root, f"{name}/{path}", pa.table(columns, metadata=metadata), compression="zstd")
     return paths
 
@@ -57,6 +59,8 @@ def _split(table: pa.Table, results: Results) -> Split:
         np.array(json.loads(table.schema.metadata[b"train_sizes"])),
         results.settings.data.groups.min_size,
         np.stack(masks, axis=1) if masks else None,
+        clusters=table["cluster_id"].to_numpy() if "cluster_id" in table.column_names else None,
+        positive=json.loads(table.schema.metadata.get(b"positive", b"null")),
     )
     texts = [table[name].to_pylist() for name in ("text", "text_pair") if name in table.column_names]
     return Split(table["row"].to_numpy(), table["file_row"].to_pylist(), texts, truth, results.classes)

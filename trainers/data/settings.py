@@ -83,6 +83,7 @@ class DataSettings(Settings):
     splits: SplitNames = SplitNames()  # what the folder, the Hub or `split_column` calls them
     split_column: str | None = None  # the column that gives each row's split, in a source of one file
     split: SplitRule | None = None  # how the splits that the source lacks are held out
+    cluster: str | None = None  # a column whose rows belong together, such as a template's
     sheet: str | None = None  # of a workbook
     encoding: str | None = None  # of text files; by default UTF-8
     class_names: bool = False  # a file's own names for its numbered classes, in place of the numbers
@@ -158,6 +159,16 @@ class DataSettings(Settings):
         return self.split or SplitRule()
 
     @property
+    def cluster_column(self) -> str | None:
+        """The column whose rows an interval resamples together."""
+        return self.cluster or self.split_rule.by
+
+    @property
+    def unit_column(self) -> str | None:
+        """The column whose rows stay in one split."""
+        return self.split_rule.by or self.cluster
+
+    @property
     def has_attributes(self) -> bool:
         """Whether the groups are more than the classes."""
         return bool(self.groups.source_columns() or self.distractor)
@@ -165,4 +176,5 @@ class DataSettings(Settings):
     def columns(self, split: str) -> list[str]:
         """The columns that a split must have."""
         environment = [self.environment] if self.environment and split == "train" else []
-        return list(dict.fromkeys([*self.text, self.label, *self.groups.source_columns(), *environment]))
+        others = [*self.groups.source_columns(), *environment, *filter(None, [self.cluster])]
+        return list(dict.fromkeys([*self.text, self.label, *others]))

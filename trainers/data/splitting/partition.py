@@ -28,8 +28,8 @@ def partition(table: Table, settings: DataSettings, shares: Mapping[str, float])
     flags = [read_flags(table, name).tolist() for name in groups.overlapping]
     strata = list(zip(keys, *flags, strict=True)) if flags else keys
     units = texts = [f"text {key}" for key in text_keys([columns[name] for name in settings.text])]
-    if rule.by:
-        units = [f"by {fold(own)}" if own.strip() else unit for own, unit in zip(columns[rule.by], units, strict=True)]
+    if by := settings.unit_column:
+        units = [f"by {fold(own)}" if own.strip() else unit for own, unit in zip(columns[by], units, strict=True)]
 
     shares = {"train": 1 - sum(shares.values()), **shares}
     # Of the votes on a text only the winning row is placed, and the others follow it.
@@ -47,7 +47,7 @@ def partition(table: Table, settings: DataSettings, shares: Mapping[str, float])
         for row in set(range(len(table))) - set(placed):
             rows_by_split[homes.get(texts[row], "train")].append(row)
     if empty := [split for split, rows in rows_by_split.items() if not any(labels[row] >= 0 for row in rows)]:
-        kept = f"values of {rule.by!r} (data.split.by)" if rule.by else "different texts"
+        kept = f"values of {by!r} (data.{'split.by' if rule.by else 'cluster'})" if by else "different texts"
         raise TooFewRowsError(
             f"The {empty[0]} split is empty: {table.origin} has {len(table):,} rows to split, with "
             f"{len(set(units)):,} {kept}. That is too few to give every class a place in each split."

@@ -122,3 +122,7 @@ def test_every_class_reaches_the_training_split_in_whole_units(rows):
     assert {labels[row] for row in splits[0]} == set(labels)
     assert sorted(row for side in splits for row in side) == list(range(len(rows)))
     assert sum(len({units[row] for row in side}) for side in splits) == len(set(units))
+
+
+def test_a_cluster_stays_in_one_split(corpus):
+    assert sum(map(len, sides(corpus(cluster="other"), column=3))) == 100
