@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
+from scipy import sparse, stats
 
 from trainers.metrics.truth import GroundTruth
 
@@ -58,6 +58,7 @@ def paired_bootstrap(
 
     A resample draws seeds, and rows within each group, the same for both methods. Each seed's worst group is
     then found anew. Overlapping groups cannot all keep their sizes, so there it is the training groups that do.
+    Where rows belong together, whole clusters are drawn instead, and no group keeps its size.
     """
     rng = np.random.default_rng(0)
     seeds = len(method)
@@ -68,24 +69,53 @@ def paired_bootstrap(
         return [float(end) for end in np.nanquantile(differences, [0.025, 0.975])]
 
     correct = np.concatenate([method, baseline]).T
-    overall = np.zeros((resamples, 2 * seeds))
-    sums: dict[int, np.ndarray] = {}  # by group: (resamples, 2 × seeds + 1), with the size last
+    overall, sums = (_by_rows if truth.clusters is None else _by_clusters)(correct, truth, resamples, rng)
+    with np.errstate(invalid="ignore"):  # a resample may miss a small group, which then does not count
+        accuracy = {group: sums[group][:, :-1] / sums[group][:, -1:] for group in sorted(sums)}
+    worst = np.fmin.reduce([accuracy[group] for group in truth.deciding.tolist()])
+    return Intervals(interval(overall), interval(worst), {group: interval(each) for group, each in accuracy.items()})
+
+
+class _Resamples(NamedTuple):
+    accuracy: np.ndarray  # (resamples, models)
+    sums: dict[int, np.ndarray]  # by group: (resamples, models + 1), its right answers and then its size
+
+
+def _by_rows(correct: np.ndarray, truth: GroundTruth, resamples: int, rng: np.random.Generator) -> _Resamples:
+    models = correct.shape[1]
+    overall, sums = np.zeros((resamples, models)), dict[int, np.ndarray]()
     for stratum in np.unique(truth.groups):
         rows = truth.groups == stratum
         present = np.flatnonzero(truth.count(rows))
         members = np.ones((rows.sum(), 1), bool) if truth.overlapping is None else truth.overlapping[rows][:, present]
         for resampled, counts, patterns in _resampled(np.hstack([correct[rows], members]), resamples, rng):
-            answers = np.column_stack([patterns[:, : 2 * seeds], np.ones(len(patterns))])
+            answers = np.column_stack([patterns[:, :models], np.ones(len(patterns))])
             overall[resampled] += counts @ answers[:, :-1] / len(correct)
-            for group, inside in zip(present.tolist(), patterns[:, 2 * seeds :].T, strict=True):
-                sums.setdefault(group, np.zeros((resamples, 2 * seeds + 1)))[resampled] += (
+            for group, inside in zip(present.tolist(), patterns[:, models:].T, strict=True):
+                sums.setdefault(group, np.zeros((resamples, models + 1)))[resampled] += (
                     counts[:, inside] @ answers[inside]
                 )
+    return _Resamples(overall, sums)
 
-    with np.errstate(invalid="ignore"):  # a resample may miss a small overlapping group, which then does not count
-        accuracy = {group: sums[group][:, :-1] / sums[group][:, -1:] for group in sorted(sums)}
-    worst = np.fmin.reduce([accuracy[group] for group in truth.deciding.tolist()])
-    return Intervals(interval(overall), interval(worst), {group: interval(each) for group, each in accuracy.items()})
+
+def _by_clusters(correct: np.ndarray, truth: GroundTruth, resamples: int, rng: np.random.Generator) -> _Resamples:
+    assert truth.clusters is not None
+    ids = np.unique(truth.clusters, return_inverse=True)[1]
+    clusters, answers = ids.max() + 1, np.column_stack([correct, np.ones(len(correct))])
+
+    def totals(rows: np.ndarray) -> sparse.csr_array:  # (clusters, models + 1)
+        members = sparse.csr_array((np.ones(len(rows)), (ids[rows], rows)), shape=(clusters, len(ids)))
+        return sparse.csr_array(members @ answers)
+
+    present = np.flatnonzero(truth.sizes).tolist()
+    parts = [np.arange(len(ids)), *(np.flatnonzero(truth.members(group)) for group in present)]
+    table, step = sparse.hstack([totals(rows) for rows in parts]), max(1, _CELLS_AT_ONCE // clusters)
+    drawn = (
+        rng.multinomial(clusters, np.full(clusters, 1 / clusters), size=min(step, resamples - start))
+        for start in range(0, resamples, step)
+    )
+    overall, *groups = np.hsplit(np.vstack([counts @ table for counts in drawn]), len(parts))
+    return _Resamples(overall[:, :-1] / overall[:, -1:], dict(zip(present, groups, strict=True)))
 
 
 def _resampled(

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,10 +10,11 @@ import numpy as np
 from trainers.data.bins import with_edges
 from trainers.data.flags import binarized
 from trainers.data.formats.table import Table
-from trainers.data.groups import check_sizes, encode_groups
+from trainers.data.groups import check_sizes, cluster_ids, encode_groups
 from trainers.data.labels import MERGED_VOTE, SEVERAL, TIED, UNLABELLED, encode_labels
 from trainers.data.ood import load_ood
 from trainers.data.planting import distracted_rows
+from trainers.data.positive import positive_class
 from trainers.data.presets import PRESETS
 from trainers.data.settings import SPLITS, DataSettings
 from trainers.data.sources import read_source
@@ -56,6 +57,12 @@ class Corpus:
         return self.splits["train"].truth.group_names
 
     @property
+    def positive(self) -> str | None:
+        """The class that error rates and a threshold refer to."""
+        position = self.splits["train"].truth.positive
+        return None if position is None else self.classes[position]
+
+    @property
     def scored(self) -> list[str]:
         """The names of the splits that models are scored on."""
         return [name for name in self.splits if name != "train"]
@@ -88,13 +95,13 @@ def load_corpus(settings: DataSettings) -> Corpus:
 
     grouped = encode_groups(tables, labels, classes, distracted, groups, notes)
     notes += [note for split, (truth, _) in grouped.items() for note in check_sizes(split, truth)]
-    splits = {
-        split: Split(
-            np.array(tables[split].positions), tables[split].numbers or [], texts[split], truth, classes, attributes
-        )
-        for split, (truth, attributes) in grouped.items()
-    }
-    splits |= {name: load_ood(name, settings, classes, notes) for name in settings.ood}
+    positive, splits = positive_class(classes, settings.positive, "data.positive"), {}
+    for split, (truth, attributes) in grouped.items():
+        table, column = tables[split], settings.cluster_column
+        clusters = cluster_ids(table, column) if column and column in table.columns else None
+        truth = replace(truth, clusters=clusters, positive=positive)
+        splits[split] = Split(np.array(table.positions), table.numbers or [], texts[split], truth, classes, attributes)
+    splits |= {name: load_ood(name, settings, classes, positive, notes) for name in settings.ood}
     environments = None
     if settings.environment:
         values = [fold(value) for value in tables["train"].columns[settings.environment]]

@@ -4,9 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from trainers.data.bins import with_edges
 from trainers.data.download import is_hub_id, local_file
 from trainers.data.formats.hub import load_hub
 from trainers.data.formats.table import Table, Wanted
+from trainers.data.groups import cluster_ids, encode_groups
 from trainers.data.layouts.parts import Loaded, Part
 from trainers.data.layouts.search import one_split
 from trainers.data.ood_settings import OodSet
@@ -23,15 +25,16 @@ _NLI = (("entailment", "supports"), ("contradiction", "refutes"), ("neutral", "n
 _SENTIMENT = (("negative", "0"), ("positive", "1"))
 
 
-def load_ood(name: str, data: DataSettings, classes: list[str], notes: list[str]) -> Split:
-    """Reads the set `name` of `data.ood` as a split, whose groups are its labels."""
+def load_ood(name: str, data: DataSettings, classes: list[str], positive: int | None, notes: list[str]) -> Split:
+    """Reads the set `name` of `data.ood` as a split. Its groups are its labels, unless it has some of its own."""
     ood, key = data.ood[name], f"data.ood.{name}"
     text, label = ood.text or data.text, ood.label or data.label
     if len(text) != len(data.text):
         raise InputError(f"{key}.text: the model reads {len(data.text)} text columns, and this set has {len(text)}.")
     advice = f"Name this set's columns in {key}.text and {key}.label."
-    wanted = replace(wanted_by(data, [*text, label], notes), sheet=None, advice=advice)  # data.sheet is the source's
-    table = _read(_part(key, ood), wanted)
+    columns = list(dict.fromkeys([*text, label, *ood.other_columns()]))
+    wanted = replace(wanted_by(data, columns, notes), sheet=None, advice=advice)  # data.sheet is the source's
+    table = _read(_part(key, ood), wanted, text)
 
     class_ids = _class_ids(classes, data)
     table = _single_labels(table, label, {*class_ids, *map(fold, ood.labels)}, name, notes)
@@ -54,9 +57,33 @@ def load_ood(name: str, data: DataSettings, classes: list[str], notes: list[str]
     for position, ids in enumerate(labels):
         merged[list(ids)] = position
     truth, names = merged[[meanings[value][0] for value in table.columns[label]]], list(labels.values())
-    scoring = GroundTruth(truth, truth, names[: len(own)], np.zeros(len(own)), merged=merged)
+    scoring = replace(
+        _grouped(key, ood, table, truth, names[: len(own)], notes),
+        merged=merged,
+        clusters=cluster_ids(table, ood.cluster) if ood.cluster else None,
+        positive=None if positive is None else int(merged[positive]),
+    )
     texts = read_texts(table, text, data.normalize, name, notes)
     return Split(np.array(rows), table.numbers or [], texts, scoring, names)
+
+
+def _grouped(
+    key: str, ood: OodSet, table: Table, labels: np.ndarray, names: list[str], notes: list[str]
+) -> GroundTruth:
+    if ood.groups is None:
+        return GroundTruth(labels, labels, names, np.zeros(len(names)))
+    own: list[str] = []
+    try:
+        truth = encode_groups({key: table}, {key: labels}, names, {}, with_edges(ood.groups, [table]), own)[key].truth
+    except InputError as error:
+        raise InputError(str(error).replace("data.groups", f"{key}.groups")) from error
+    notes += [note.replace("data.groups", f"{key}.groups") for note in own]
+    if not len(truth.deciding):
+        raise InputError(
+            f"{key}.groups.min_size: no group has {truth.min_size:,} rows; the largest has {truth.sizes.max():,}. "
+            "Lower it."
+        )
+    return truth
 
 
 def _part(key: str, ood: OodSet) -> Part:
@@ -69,13 +96,11 @@ def _part(key: str, ood: OodSet) -> Part:
     return one_split(local_file(ood.source, f"{key}.source"), "test", f"{key}.source", [])
 
 
-def _read(part: Part, wanted: Wanted) -> Table:
+def _read(part: Part, wanted: Wanted, text: list[str]) -> Table:
     """Reads a set, in which a pair of texts may have the names that other NLI sets give them."""
-    if len(wanted.names) == 3 and set(map(fold, wanted.names[:2])) <= set().union(*_PAIRS):
-        header = part.header(replace(wanted, names=wanted.names[2:], notes=[]))
-        roles = {
-            name: next(pair.index(fold(name)) for pair in _PAIRS if fold(name) in pair) for name in wanted.names[:2]
-        }
+    if len(text) == 2 and set(map(fold, text)) <= set().union(*_PAIRS):
+        header = part.header(replace(wanted, names=[name for name in wanted.names if name not in text], notes=[]))
+        roles = {name: next(pair.index(fold(name)) for pair in _PAIRS if fold(name) in pair) for name in text}
         others = [replace(wanted, aliases={name: pair[role] for name, role in roles.items()}) for pair in _PAIRS]
         wanted = max([wanted, *others], key=lambda each: len(each.find(header)))
     return part.read(wanted)

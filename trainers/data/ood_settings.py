@@ -1,10 +1,11 @@
 """`data.ood`: test sets from another distribution, and the ones that are known by name."""
 
 import re
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from trainers.data.group_settings import GroupSettings
 from trainers.errors import nearest
 from trainers.settings import Names, SettingError, Settings
 
@@ -76,6 +77,8 @@ class OodSet(Settings):
     label: str | None = None
     # From this set's label to the class, or classes, that count as right. No class drops the rows.
     labels: Annotated[dict[str, Names], BeforeValidator(_label_map)] = Field(default_factory=dict)
+    groups: GroupSettings | None = None  # by this set's own columns; by default, its labels are its groups
+    cluster: str | None = None  # a column whose rows belong together, such as a template's
 
     @model_validator(mode="before")
     @classmethod
@@ -89,6 +92,16 @@ class OodSet(Settings):
         if "source" in block and block["source"] != defaults["source"]:
             defaults = {key: value for key, value in defaults.items() if key not in ("subset", "split", "revision")}
         return {**defaults, **{key: value for key, value in block.items() if value is not None}, "preset": name}
+
+    @model_validator(mode="after")
+    def _has_something_to_group_by(self) -> Self:
+        if self.groups and not self.groups.with_label and not self.groups.source_columns():
+            raise SettingError("groups", "with_label: false needs something else to group by, such as columns.")
+        return self
+
+    def other_columns(self) -> list[str]:
+        """The columns that it must have beside its text and its label."""
+        return [*(self.groups.source_columns() if self.groups else ()), *filter(None, [self.cluster])]
 
 
 def _sets(value: Any) -> Any:

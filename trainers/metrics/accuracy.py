@@ -9,6 +9,7 @@ import numpy as np
 from trainers.metrics.truth import GroundTruth
 
 Z_95 = 1.959963984540054
+ACCURACIES = ("accuracy", "worst_group_accuracy", "worst_class_accuracy")  # the metrics that `measure` gives
 
 
 def measure(predictions: np.ndarray, truth: GroundTruth) -> dict[str, Any]:
@@ -17,11 +18,12 @@ def measure(predictions: np.ndarray, truth: GroundTruth) -> dict[str, Any]:
     sizes, deciding = truth.sizes, truth.deciding
     accuracy = truth.count(correct) / np.maximum(sizes, 1)
     worst = deciding[accuracy[deciding].argmin()]
+    classes = [correct[truth.labels == label] for label in np.unique(truth.labels)]
     return {
         "accuracy": float(correct.mean()),
         "worst_group_accuracy": float(accuracy[worst]),
         "worst_group": truth.group_names[worst],
-        "worst_class_accuracy": min(float(correct[truth.labels == c].mean()) for c in np.unique(truth.labels)),
+        "worst_class_accuracy": min(float(rows.mean()) for rows in classes),
         "train_weighted_accuracy": _train_weighted(correct, truth),
         "groups": {
             name: {"n": n, "accuracy": share, "interval": wilson_interval(share, n)}
@@ -29,6 +31,8 @@ def measure(predictions: np.ndarray, truth: GroundTruth) -> dict[str, Any]:
             if n
         },
         "absent_groups": [name for name, n in zip(truth.group_names, sizes, strict=True) if not n],
+        "min_size": truth.min_size,
+        "classes": [{"n": len(rows), "accuracy": float(rows.mean())} for rows in classes],
     }
 
 

@@ -39,11 +39,13 @@ class Description:
         if self.threshold is not None and not (self.threshold >= 0 and self.positive in self.classes):
             raise ValueError("a threshold is a probability, of the class that `positive` names")
 
+    @property
+    def rule(self) -> Threshold | None:
+        return None if self.threshold is None else Threshold(self.classes.index(str(self.positive)), self.threshold)
+
     def decide(self, probabilities: np.ndarray) -> np.ndarray:
         """The predicted class ids, by the threshold if there is one."""
-        if self.threshold is None:
-            return decide(probabilities, None)
-        return decide(probabilities, Threshold(self.classes.index(str(self.positive)), self.threshold))
+        return decide(probabilities, self.rule)
 
 
 def save_model(folder: Path, model: "Classifier", tokenizer: Any, description: Description) -> None:
