@@ -16,12 +16,13 @@ from orchestrator.store.stages import SCRATCH, Store
 
 
 def context_of(plan: Plan) -> Context:
-    settings = plan.sweep.settings
+    settings, tokens = plan.sweep.settings, plan.graph.inputs.tokens
+    assert tokens
     return Context(
         store=Store(plan.root),
         pretrained=plan.pretrained,
         select=settings.select,
-        validation=plan.corpus.splits["validation"].truth,
+        validation={tokens.key: plan.corpus.splits["validation"].truth},
         accumulation_steps=settings.resources.accumulation_steps,
         checkpoint_seconds=60 * settings.resources.checkpoint_minutes,
     )

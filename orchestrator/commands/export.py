@@ -7,20 +7,43 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from scipy.special import expit, logit
 
 from orchestrator.commands.weights import pretrained_of, trial_model
 from orchestrator.report.budget import method_budget
 from orchestrator.report.methods import summary
 from orchestrator.report.pages import render
-from orchestrator.results.records import Metrics, TrialRecord
+from orchestrator.results.metric_records import Metrics
+from orchestrator.results.records import TrialRecord
 from orchestrator.results.study import Say, Study
 from trainers.errors import InputError, TrainingError
 from trainers.metrics.accuracy import measure
+from trainers.metrics.decision import Threshold, decide
 from trainers.models.classifiers import load_tokenizer
 from trainers.models.exported import Description, save_model
+from trainers.training.inference import CLOSE_CALL
 from trainers.training.predictor import Predictor
 
 LEAST_REPRODUCED = 0.98  # rounding alone changes far fewer predictions
+
+
+def describe(study: Study, trial: TrialRecord) -> Description:
+    """How the trial's model reads a text and decides on its class, and the columns that it was trained with."""
+    results, given = study.results, study.results.sweep["data"]
+    data, model = results.settings.data, results.settings.model
+    return Description(
+        results.classes,
+        data.text,
+        model.head,
+        model.max_length,
+        data.normalize,
+        label=data.label,
+        groups=given["groups"],
+        binarize=data.binarize,
+        cluster=given.get("cluster") or given.get("split", {}).get("by"),
+        positive=results.positive,
+        threshold=trial.test.threshold,
+    )
 
 
 class Checked(NamedTuple):
@@ -30,8 +53,7 @@ class Checked(NamedTuple):
 
 
 def export(study: Study, trial: TrialRecord, folder: Path, say: Say) -> Checked:
-    data, settings = study.results.settings.data, study.results.settings.model
-    about = Description(study.results.classes, data.text, settings.head, settings.max_length, data.normalize)
+    settings, about = study.results.settings.model, describe(study, trial)
     reported = study.test_predictions(trial)
     try:
         if folder.exists() and any(folder.iterdir()):
@@ -46,10 +68,10 @@ def export(study: Study, trial: TrialRecord, folder: Path, say: Say) -> Checked:
         loaded = trial_model(study, trial, say)
         save_model(partial, loaded.classifier, load_tokenizer(pretrained_of(study)), about)
         probabilities = Predictor(partial).probabilities(study.test.texts, normalized=True)
-        predicted = probabilities.argmax(axis=1)
+        predicted = about.decide(probabilities)
         metrics = Metrics(**measure(predicted, study.test.truth))
         checked = Checked(metrics, len(predicted), int((predicted != reported).sum()))
-        share = reproduced(probabilities, reported, loaded.classifier.last_layer)
+        share = reproduced(probabilities, reported, loaded.classifier.last_layer, about.rule)
         if share < LEAST_REPRODUCED and not loaded.retrained:
             raise TrainingError(
                 f"The stored model reproduces only {share:.1%} of the reported test predictions, so it may be damaged, "
@@ -75,14 +97,21 @@ def export(study: Study, trial: TrialRecord, folder: Path, say: Say) -> Checked:
     return checked
 
 
-def reproduced(probabilities: np.ndarray, reported: np.ndarray, last_layer: torch.nn.Linear) -> float:
+def reproduced(
+    probabilities: np.ndarray, reported: np.ndarray, last_layer: torch.nn.Linear, threshold: Threshold | None = None
+) -> float:
     """The share of the reported classes that the model predicts, or misses by less than its last layer rounds.
 
     On a feature that barely varies, DFR fits a huge weight and a bias that cancels it, which leaves coarse logits in
     fp32. A damaged number makes only one of the two huge, and so excuses nothing.
+    The logits of a training in bf16 are exact only near a tie of two classes, and so not near a threshold.
     """
     bias = 0.0 if last_layer.bias is None else last_layer.bias.abs().max().item()
     cancelled = min(last_layer.weight.abs().sum(dim=1).max().item(), bias)
     rounding = 2 * float(np.finfo(np.float32).eps) * cancelled
+    if threshold:
+        moves = np.array([-1, 1]) * (rounding + CLOSE_CALL)
+        nearby = [threshold._replace(value=value) for value in expit(logit(min(threshold.value, 1)) + moves)]
+        return float(np.any([decide(probabilities, each) == reported for each in (threshold, *nearby)], axis=0).mean())
     close = probabilities[np.arange(len(reported)), reported] > probabilities.max(axis=1) * np.exp(-rounding)
     return float((close | (probabilities.argmax(axis=1) == reported)).mean())

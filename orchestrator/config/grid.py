@@ -55,9 +55,10 @@ class Trial:
 
     point: GridPoint
     seed: int
+    fold: int | None = None  # under `data.folds`, counted from 1
 
     def __str__(self) -> str:
-        return f"{self.point} seed={self.seed}"
+        return f"{self.point} seed={self.seed}" + (f" fold={self.fold}" if self.fold else "")
 
 
 def describe_params(params: Block) -> str:

@@ -14,6 +14,7 @@ from trainers.errors import InputError, nearest
 from trainers.methods import DEFAULT_BASELINE
 from trainers.methods.base import Method
 from trainers.methods.plugins import available_methods
+from trainers.metrics.names import METRICS
 from trainers.models.pretrained import ModelSettings
 from trainers.settings import Auto, Names, SettingError, Settings, as_list
 
@@ -132,8 +133,10 @@ class Sweep:
             return "training"
         if "validation_groups" in method.needs:
             return "fitting on validation"
-        by_group = self.settings.select.metric == "worst_group_accuracy" and self.settings.data.has_attributes
-        return "selection only" if by_group else "nowhere"
+        select, threshold = self.settings.select, self.settings.select.threshold
+        by_slice = METRICS[select.metric].needs_slices or bool(threshold and threshold.max_worst_fpr is not None)
+        by_group = by_slice or "worst_group_accuracy" in (select.metric, threshold and threshold.best)
+        return "selection only" if by_group and self.settings.data.has_attributes else "nowhere"
 
     def resolved(self) -> dict[str, Any]:
         """A sweep file that gives the same trials from any folder."""

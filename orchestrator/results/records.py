@@ -1,66 +1,16 @@
 """The content of `results.json`, as typed objects. Fields are declared in the order of the file's keys."""
 
-from collections.abc import Iterable
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer, model_validator
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from orchestrator.config.selection import Selection
+from orchestrator.results.json_record import JsonRecord, Number, Pair
+from orchestrator.results.metric_records import Metrics
 from orchestrator.stats.comparison import Comparison
 
-Number = int | float  # a plain `float` would write 0 back as 0.0
-Pair = Annotated[list[Number], Field(min_length=2, max_length=2)]
 Status = Literal["finished", "pruned", "failed"]
-
-
-class JsonRecord(BaseModel):
-    """An object of a JSON file. It converts no value, and keeps the keys that this release does not know."""
-
-    model_config = ConfigDict(frozen=True, strict=True, extra="allow", protected_namespaces=())
-
-    @classmethod
-    def from_json(cls, content: object) -> Self:
-        """Raises `pydantic.ValidationError`, which is a `ValueError`, if the shape is wrong."""
-        return cls.model_validate(content)
-
-    def to_json(self) -> dict[str, Any]:
-        """Plain dicts and lists. An optional key that was not given stays out."""
-        return self.model_dump(exclude_unset=True)
-
-    def replace(self, **changes: Any) -> Self:
-        return self.model_copy(update=changes)
-
-
-class GroupMetrics(JsonRecord):
-    n: int
-    accuracy: Number
-    interval: Pair  # Wilson's, at 95%
-
-
-class Unleaked(JsonRecord):
-    """Scores on the rows whose text is in no earlier split. A score that those rows are too few for is null."""
-
-    n: int
-    accuracy: Number | None
-    worst_group_accuracy: Number | None
-
-
-class Metrics(JsonRecord):
-    """One model's scores on one split, as `trainers.metrics.accuracy.measure` gives them."""
-
-    accuracy: Number
-    worst_group_accuracy: Number
-    worst_group: str
-    worst_class_accuracy: Number
-    train_weighted_accuracy: Number | None
-    groups: dict[str, GroupMetrics]
-    absent_groups: list[str]
-    ungrouped: dict[str, GroupMetrics] = Field(default_factory=dict)  # by class: rows in no overlapping group
-    without_leaks: Unleaked | None = None  # if any row is a leak
-
-    def score(self, metric: str) -> float:
-        """The figure of this name, such as the one that `select.metric` names."""
-        return float(getattr(self, metric))
 
 
 class FlagCounts(JsonRecord):
@@ -117,6 +67,8 @@ class TrialRecord(JsonRecord):
     metrics: dict[str, Metrics]  # by split or out-of-distribution set; empty unless the trial finished
     detection: dict[str, FlagCounts]  # by flag
     detector: DetectorRecord | None = None
+    fold: int | None = None  # under `data.folds`; None in the record that pools the folds
+    selected_in_fold: bool = False
 
     @model_validator(mode="after")
     def _finished_with_metrics(self) -> Self:
@@ -175,6 +127,23 @@ class Checks(JsonRecord):
     unknown_tokens: dict[str, float]  # by group: the share of a text's tokens that the tokenizer lacks
 
 
+class FoldRecord(JsonRecord):
+    """One fold of a cross-validation. Its figures are in the trials that have its number."""
+
+    fold: int  # counted from 1
+    groups: dict[str, SplitSizes]
+    rows: dict[str, str]  # paths by split, relative to the sweep's folder
+    selected: dict[str, dict[str, Any]]  # the point that its own validation rows chose, by entry
+    checks: Checks
+
+
+class Folds(JsonRecord):
+    """The folds of `data.folds`."""
+
+    count: int
+    each: list[FoldRecord]
+
+
 class StageCounts(JsonRecord):
     """What the last run did."""
 
@@ -219,6 +188,11 @@ class RecordedSettings(JsonRecord):
     search: SearchBlock = SearchBlock()
 
 
+def ordinary_training(methods: Mapping[str, str], baseline: str) -> str | None:
+    """The key whose registered name is `erm`. Of several, the baseline, or else the first."""
+    return next((label for label in (baseline, *methods) if methods.get(label) == "erm"), None)
+
+
 class Results(JsonRecord):
     """All that a sweep found."""
 
@@ -241,6 +215,9 @@ class Results(JsonRecord):
     comparisons: list[ComparisonRecord]
     warnings: list[str]
     checks: Checks | None = None  # the first release wrote none
+    positive: str | None = None  # the class that error rates and a threshold refer to
+    against_erm: list[ComparisonRecord] = Field(default_factory=list)  # empty in the results of earlier releases
+    folds: Folds | None = None
 
     @model_validator(mode="after")
     def _sweep_is_readable(self) -> Self:
@@ -254,6 +231,11 @@ class Results(JsonRecord):
     @property
     def selection(self) -> Selection:
         return Selection(**{key: value for key, value in self.settings.select.items() if key in Selection.model_fields})
+
+    @property
+    def erm(self) -> str | None:
+        """The sweep file's key for ordinary training, if it has that method."""
+        return ordinary_training({label: each.method for label, each in self.methods.items()}, self.baseline)
 
     def with_run_ids(self, own: str | None, of_trials: Iterable[str | None]) -> Self:
         trials = [trial.replace(mlflow_run_id=each) for trial, each in zip(self.trials, of_trials, strict=True)]

@@ -1,7 +1,7 @@
 """What a stage is given when it runs."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -25,7 +25,7 @@ class Context:
     pretrained: Pretrained
     # These two decide only which earlier epoch's weights a training keeps.
     select: Selection = field(default_factory=Selection)
-    validation: GroundTruth | None = None
+    validation: Mapping[str, GroundTruth] = field(default_factory=dict)  # by the key of the prepare stage
     accumulation_steps: int = 1
     checkpoint_seconds: float = math.inf
     device: "torch.device | None" = None  # by default a GPU, if there is one

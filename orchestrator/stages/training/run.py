@@ -58,7 +58,7 @@ def _train(model: Classifier, stage: Training, task: TrainingTask, context: Cont
             for name, tokens in scored.items():
                 history.logits.setdefault(name, []).append(predict(model, tokens, task.recipe, group))
             if group.rank == 0:
-                _keep_if_best(model, stage.id, history.logits["validation"], context, last=state.step == state.steps)
+                _keep_if_best(model, stage, history.logits["validation"], context, last=state.step == state.steps)
         context.report(state.step / state.steps)
     if group.rank == 0:
         _finish(store, stage, model, saved, group)
@@ -83,15 +83,16 @@ def _scored_tokens(stage: Training, store: Store) -> dict[str, Tokens]:
     return splits | {tokens.key: read_tokens(store, tokens, PrepareSet.split) for tokens in stage.scored_sets}
 
 
-def _keep_if_best(model: Classifier, stage: StageId, logits: list[np.ndarray], context: Context, last: bool) -> None:
+def _keep_if_best(model: Classifier, stage: Training, logits: list[np.ndarray], context: Context, last: bool) -> None:
     """`logits` are the validation rows' after each epoch so far. The last epoch's weights are stored in any case."""
-    if context.select.checkpoint != "best" or context.validation is None:
+    validation = context.validation.get(stage.prepare.key)
+    if context.select.checkpoint != "best" or validation is None:
         return
-    scores = [measure(each.argmax(axis=1), context.validation) for each in logits]
+    scores = [measure(each.argmax(axis=1), validation) for each in logits]
     if choose_checkpoint(scores, context.select) == len(scores) - 1:
-        context.store.discard(stage, EPOCH_WEIGHTS)
+        context.store.discard(stage.id, EPOCH_WEIGHTS)
         if not last:
-            context.store.write(stage, epoch_weights(len(scores)), _weights(model))
+            context.store.write(stage.id, epoch_weights(len(scores)), _weights(model))
 
 
 def _weights(model: Classifier) -> bytes:
