@@ -139,7 +139,7 @@ def _kept_rows(
         if not len(rows[split]):
             raise InputError(f"The {split} split is empty: there are too few rows to hold some out.")
         fate, offered = fates[split], len(rows[split])
-        rows[split] = _subsample(rows[split], getattr(settings.limit, split))
+        rows[split] = subsample(rows[split], getattr(settings.limit, split))
         ledger[split] = Ledger(
             read=fate.total(),
             unlabelled=fate[UNLABELLED],
@@ -160,6 +160,6 @@ def _held_out(table: Table, column: str, share: float) -> np.ndarray:
     return np.array(hashes) < share * 2**32
 
 
-def _subsample(rows: np.ndarray, limit: int | None) -> np.ndarray:
+def subsample(rows: np.ndarray, limit: int | None) -> np.ndarray:
     # RandomState's stream is frozen across NumPy versions, and stored stages are found by these rows.
     return rows if limit is None else np.sort(np.random.RandomState(0).permutation(rows)[:limit])
