@@ -9,6 +9,7 @@ from orchestrator.config.grid import describe_params
 from orchestrator.report import drawing
 from orchestrator.report.budget import point_noun
 from orchestrator.report.drawing import Mark, Plot, Series
+from orchestrator.report.table import Cell, Table, figure_column, text_column
 from orchestrator.results.records import Results, TrialRecord
 from orchestrator.wording import METRIC_NAMES
 from trainers.metrics.accuracy import wilson_interval
@@ -21,22 +22,6 @@ class Bar(NamedTuple):
     mark: Mark
     accuracy: float
     interval: list[float]
-
-
-class HeatCell(NamedTuple):
-    validation: float
-    test: float
-    shade: float  # from 0 to 1
-    selected: bool
-    pruned: bool
-
-
-class HeatMap(NamedTuple):
-    method: str
-    axis: str
-    columns: list[Any]
-    rows: dict[str, dict[Any, HeatCell]]
-    left_out: int
 
 
 def _finished(results: Results, selected: bool | None = None) -> dict[str, list[TrialRecord]]:
@@ -99,7 +84,7 @@ def _by(trials: list[TrialRecord], key: Any) -> dict[Any, list[TrialRecord]]:
     return parts
 
 
-def searches(results: Results) -> Iterator[Plot | HeatMap]:
+def searches(results: Results) -> Iterator[Plot | Table]:
     """Each method's scores over the settings that were varied.
 
     A method with ranges gets a scatter plot for each setting. A grid gets a curve if it has one axis of numbers, and
@@ -143,7 +128,7 @@ def _plain(value: Any) -> Any:
     return value if type(value) in (int, float) else str(value).lower()
 
 
-def _heat_map(method: str, trials: list[TrialRecord], axes: list[str], columns: list[Any], metric: str) -> HeatMap:
+def _heat_map(method: str, trials: list[TrialRecord], axes: list[str], columns: list[Any], metric: str) -> Table:
     def place(trial: TrialRecord) -> tuple[str, Any]:
         own = trial.params
         return describe_params({name: own[name] for name in axes[1:] if name in own}), _plain(own.get(axes[0]))
@@ -151,10 +136,21 @@ def _heat_map(method: str, trials: list[TrialRecord], axes: list[str], columns: 
     points = _by(trials, place)
     means = {key: statistics.fmean(_scores(own, "validation", metric)) for key, own in points.items()}
     low, high = min(means.values()), max(means.values())
-    rows: dict[str, dict[Any, HeatCell]] = defaultdict(dict)
-    for (row, column), own in points.items():
-        shade = (means[row, column] - low) / max(high - low, 5)  # a spread of a point or two stays pale
-        test = statistics.fmean(_scores(own, "test", metric))
-        rows[row][column] = HeatCell(means[row, column], test, shade, own[0].selected, own[0].pruned)
-    best = set(sorted(rows, key=lambda row: -max(cell.validation for cell in rows[row].values()))[:MOST_HEAT_ROWS])
-    return HeatMap(method, axes[0], columns, {row: rows[row] for row in rows if row in best}, len(rows) - len(best))
+    best = list(dict.fromkeys(row for row, _ in sorted(means, key=lambda key: -means[key])))
+    title = f"{method}: validation, and test below it. The choice is framed."
+    if left_out := len(best[MOST_HEAT_ROWS:]):
+        title += f" The {left_out:,} weakest rows are left out."
+    table = Table(title, [text_column(""), *(figure_column((axes[0], f"= {value}")) for value in columns)])
+    for r, row in enumerate(dict.fromkeys(row for row, _ in points if row in best[:MOST_HEAT_ROWS])):
+        cells: list[Cell] = []
+        for c, column in enumerate(columns, 1):
+            if not (own := points.get((row, column))):
+                cells.append("–")
+                continue
+            test = "pruned" if own[0].pruned else f"{statistics.fmean(_scores(own, 'test', metric)):.1f}"
+            cells.append((f"{means[row, column]:.1f}", test))
+            table.shades[r, c] = (means[row, column] - low) / max(high - low, 5)  # a small spread stays pale
+            if own[0].selected:
+                table.framed.add((r, c))
+        table.add_row(row, *cells)
+    return table

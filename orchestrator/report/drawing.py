@@ -2,18 +2,22 @@
 
 import base64
 import io
+import textwrap
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import count, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from orchestrator.wording import rounded
+from orchestrator.wording import printable, rounded
 
 # Okabe and Ito's colours, which most colour-blind readers can tell apart, and then other shapes.
 _COLOURS = ("#555555", "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 _SHAPES = (("o", "●"), ("s", "■"), ("^", "▲"), ("D", "◆"))
-_STYLE: Any = {"svg.hashsalt": "", "font.size": 10, "text.parse_math": False}
+_STYLE: Any = {"svg.hashsalt": "", "svg.fonttype": "none", "font.size": 11, "text.parse_math": False}
+_WIDTH = 4.4  # in inches, at which the text is 12 px high on a page of 390 px
+_LETTERS_AN_INCH = 9
 
 
 class Mark(NamedTuple):
@@ -44,46 +48,63 @@ def marks(names: Sequence[str]) -> dict[str, Mark]:
 
 
 @contextmanager
-def _axes(x_label: str, y_label: str, height: float = 3.3) -> Iterator[Any]:
+def chart(x_label: str, y_label: str, height: float = 3.3) -> Iterator[Any]:
+    """The axes of a new plot. Call `image` before leaving the block."""
     import matplotlib
     from matplotlib.figure import Figure
 
     with matplotlib.rc_context(_STYLE):
-        axes = Figure(figsize=(4.6, height), layout="constrained").subplots()
-        axes.set(xlabel=x_label, ylabel=y_label, axisbelow=True)
+        axes = Figure(figsize=(_WIDTH, height), layout="constrained").subplots()
+        axes.set(xlabel=_wrapped(x_label, _WIDTH - 1), ylabel=_wrapped(y_label, height - 0.3), axisbelow=True)
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(color="#eeeeee")
         yield axes
 
 
-def _image(axes: Any) -> str:
+def image(axes: Any) -> str:
+    """The plot as a data URL."""
+    _thin_ticks(axes)
     stream = io.BytesIO()
     axes.figure.savefig(stream, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
     return f"data:image/svg+xml;base64,{base64.b64encode(stream.getvalue()).decode()}"
 
 
+def _wrapped(text: str, inches: float) -> str:
+    return "\n".join(textwrap.fill(printable(line), int(inches * _LETTERS_AN_INCH)) for line in text.split("\n"))
+
+
+def _thin_ticks(axes: Any) -> None:
+    """Keeps every second, third or later label of the x axis, if they would touch."""
+    axes.figure.draw_without_rendering()
+    low, high = axes.get_xlim()
+    labels = [label for label in axes.get_xticklabels() if low <= label.get_position()[0] <= high]
+    boxes = [label.get_window_extent().padded(4) for label in labels]
+    step = next(n for n in count(1) if not any(a.overlaps(b) for a, b in pairwise(boxes[::n])))
+    if step > 1:
+        axes.set_xticks(
+            [each.get_position()[0] for each in labels[::step]], [each.get_text() for each in labels[::step]]
+        )
+
+
 def trade_off(title: str, others: list[Series], selected: list[Series]) -> Plot:
-    with _axes("Average accuracy (%)", "Worst-group accuracy (%)") as axes:
+    with chart("Average accuracy (%)", "Worst-group accuracy (%)") as axes:
         for own, filled in ((others, False), (selected, True)):
             for mark, x, y, _ in own:
                 face = mark.colour if filled else "none"
                 axes.scatter(x, y, s=30, marker=mark.shape, facecolors=face, edgecolors=mark.colour, alpha=0.85)
-        return Plot(title, _image(axes), list(dict.fromkeys(series.mark for series in (*selected, *others))))
+        return Plot(title, image(axes), list(dict.fromkeys(series.mark for series in (*selected, *others))))
 
 
 def curves(title: str, x_label: str, y_label: str, lines: list[Series]) -> Plot:
     """Lines over a setting. Its values stand evenly apart, since a grid is often geometric."""
     values = sorted({value for line in lines for value in line.x})
-    with _axes(x_label, y_label, height=2.8) as axes:
+    with chart(x_label, y_label, height=2.8) as axes:
         for i, (mark, x, y, spread) in enumerate(lines):
             places = [values.index(value) + 0.1 * (i - (len(lines) - 1) / 2) / len(lines) for value in x]
             axes.errorbar(places, y, spread, color=mark.colour, marker=mark.shape, markersize=5, capsize=2)
-        step = -(-len(values) // 8)
-        axes.set_xticks(
-            range(0, len(values), step), [rounded(each) if step > 1 else f"{each:g}" for each in values[::step]]
-        )
+        axes.set_xticks(range(len(values)), [rounded(each) if values[8:] else f"{each:g}" for each in values])
         axes.margins(x=0.1)
-        return Plot(title, _image(axes), [line.mark for line in lines])
+        return Plot(title, image(axes), [line.mark for line in lines])
 
 
 def scatter(
@@ -92,13 +113,23 @@ def scatter(
     """Points over a setting, on its own scale. No line joins them, since their other settings may differ."""
     from matplotlib import ticker
 
-    with _axes(x_label, y_label, height=2.8) as axes:
+    # Values that are words go down the side, where each has a line or several.
+    words = {value: _wrapped(value, 2) for value in clouds[0].x if isinstance(value, str)}
+    lines = len(words) * max((word.count("\n") + 2 for word in words.values()), default=0)
+
+    def placed(x: Sequence[Any], y: Sequence[float]) -> tuple[Sequence[Any], Sequence[Any]]:
+        return (y, [words[value] for value in x]) if words else (x, y)
+
+    labels = (_wrapped(y_label, 2), x_label) if words else (x_label, y_label)
+    with chart(*labels, height=max(2.8, 1 + 0.2 * lines)) as axes:
         for mark, x, y, _ in clouds:
-            axes.scatter(x, y, s=22, marker=mark.shape, color=mark.colour, lw=1)
-        for place in ringed:
-            axes.scatter(*place, s=170, facecolors="none", edgecolors="black")
+            axes.scatter(*placed(x, y), s=22, marker=mark.shape, color=mark.colour, lw=1)
+        for at, score in ringed:
+            axes.scatter(*placed([at], [score]), s=170, facecolors="none", edgecolors="black")
         axes.margins(0.08)
-        if log:
+        if words:
+            axes.set_ylim(len(words) - 0.5, -0.5)
+        elif log:
             axes.set_xscale("log")
             low, high = axes.get_xlim()
             if high / low < 5:
@@ -108,7 +139,7 @@ def scatter(
             axes.xaxis.set_major_formatter("{x:g}")  # the default labels are TeX, which is turned off
             axes.minorticks_off()
         ring = [Mark("selected", "black", "o", "◯")] if ringed else []
-        return Plot(title, _image(axes), [*(cloud.mark for cloud in clouds), *ring])
+        return Plot(title, image(axes), [*(cloud.mark for cloud in clouds), *ring])
 
 
 def embedding_map(
@@ -122,7 +153,7 @@ def embedding_map(
         points = tsne.fit_transform(embeddings)
     style = marks(["", *(f"{label}" for label in range(len(classes)))])  # the first colour is the baseline's grey
     legend = {label: style[f"{label}"]._replace(name=classes[label]) for label in np.unique(labels).tolist()}
-    with _axes("", "", height=4) as axes:
+    with chart("", "", height=4) as axes:
         for label, mark in legend.items():
             for rows, shape, alpha in ((~errors, mark.shape, 0.35), (errors, "x", 1)):
                 axes.scatter(
@@ -131,4 +162,4 @@ def embedding_map(
         axes.scatter(*points[outliers].T, s=80, facecolors="none", edgecolors="black", lw=0.8)
         axes.axis("off")
         keys = [Mark("error", "black", "x", "✕"), *[Mark("outlier", "black", "o", "◯")] * bool(outliers.any())]
-        return Plot(title, _image(axes), [*list(legend.values())[:20], *keys])
+        return Plot(title, image(axes), [*list(legend.values())[:20], *keys])

@@ -8,6 +8,7 @@ import numpy as np
 from detection.opinions import opinions
 from orchestrator.report import drawing
 from orchestrator.report.charts import MOST_GROUPS
+from orchestrator.report.table import Table, figure_column, text_column
 from orchestrator.results.records import Results, TrialRecord
 from orchestrator.results.study import Study, ranked_entries
 from orchestrator.stages.detect import read_finding
@@ -28,23 +29,12 @@ class Share(NamedTuple):
     outliers: float
 
 
-class Example(NamedTuple):
-    file_row: int
-    texts: list[str]
-    group: str
-    label: str
-    prediction: str
-    score: float
-
-
 class ErrorSet(NamedTuple):
     method: str
     seed: int
     shares: list[Share]
     map: drawing.Plot | None
-    examples: list[Example]
-    heading: str  # of the examples
-    measure: str  # the name of their score
+    examples: Table
 
 
 def error_set(study: Study, results: Results) -> ErrorSet | None:
@@ -69,19 +59,15 @@ def error_set(study: Study, results: Results) -> ErrorSet | None:
         scores = np.sqrt(store.read_array(study.stage(distances, "distances"), "squared"))
     elif outliers.any() and (finding := read_finding(store, detect)):
         shown, scores, names = outliers, finding.scores, ("The errors whose labels are most in doubt", "Judges' loss")
-    examples = [
-        Example(
-            rows.numbers[row],
-            [each[row][:EXAMPLE_CHARACTERS] + "…" * (len(each[row]) > EXAMPLE_CHARACTERS) for each in rows.texts],
-            rows.truth.group_of(row),
-            classes[labels[row]],
-            classes[judged.predicted[row]],
-            float(scores[row]),
-        )
-        for row in np.flatnonzero(shown)[np.argsort(-scores[shown], kind="stable")][:EXAMPLES]
-    ]
+    columns = map(text_column, ("Text", "Label", "Predicted", "Group"))
+    examples = Table(names[0], [figure_column("File row"), *columns, figure_column(names[1])])
+    for row in np.flatnonzero(shown)[np.argsort(-scores[shown], kind="stable")][:EXAMPLES]:
+        texts = [each[row][:EXAMPLE_CHARACTERS] + "…" * (len(each[row]) > EXAMPLE_CHARACTERS) for each in rows.texts]
+        said = [classes[labels[row]], classes[judged.predicted[row]], rows.truth.group_of(row)]
+        # Not by `add_row`, which would spell out the joiners of Persian words and of emoji.
+        examples.rows.append([str(rows.numbers[row]), "\n".join(texts), *said, f"{scores[row]:.1f}"])
     picture = _map(study, infer, labels, errors, outliers)
-    return ErrorSet(trial.method, trial.seed, _shares(results, trials), picture, examples, *names)
+    return ErrorSet(trial.method, trial.seed, _shares(results, trials), picture, examples)
 
 
 def _shares(results: Results, trials: list[TrialRecord]) -> list[Share]:

@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 
 from orchestrator.wording import counted, printable
 
@@ -21,6 +22,8 @@ _LATEX = {character: f"\\{character}" for character in "#$%&_{}"} | {
     "*": "{*}",
     "\n": " ",
 }
+_LETTER = "[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]"  # of the scripts that are written from right to left
+_RIGHT_TO_LEFT = re.compile(f"{_LETTER}(?:[ \\d]*{_LETTER})*")
 
 
 def render(template: str, **values: Any) -> str:
@@ -34,6 +37,11 @@ def markdown(text: object) -> str:
 
 def latex(text: object) -> str:
     return "".join(_LATEX.get(character, character) for character in printable(str(text).replace("\n", " ")))
+
+
+def isolated(text: object) -> Markup:
+    """A sentence as HTML, in which a right-to-left name cannot turn round the figures beside it."""
+    return Markup(_RIGHT_TO_LEFT.sub(r"<bdi>\g<0></bdi>", escape(printable(str(text)))))
 
 
 def fenced(text: str) -> str:
@@ -59,6 +67,6 @@ def _environment(html: bool) -> Environment:
         keep_trailing_newline=True,
         comment_start_string="{##",
     )
-    environment.filters |= {each.__name__: each for each in (markdown, latex, fenced, quoted, counted)}
+    environment.filters |= {each.__name__: each for each in (markdown, latex, isolated, fenced, quoted, counted)}
     environment.filters |= {"percent": lambda share: f"{100 * share:.1f}", "commas": "{:,}".format}
     return environment

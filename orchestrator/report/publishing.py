@@ -91,7 +91,7 @@ def _figures(study: Study, levels: dict[float, Results]) -> dict[str, Any]:
                 "bars": charts.group_bars(part),
                 "trials": charts.every_trial(part),
                 "curves": [each for each in searches if isinstance(each, Plot)],
-                "heat_maps": [each for each in searches if isinstance(each, charts.HeatMap)],
+                "heat_maps": [each for each in searches if not isinstance(each, Plot)],
                 "error_set": error_set(study, part),
             }
     return {
