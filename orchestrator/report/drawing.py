@@ -55,7 +55,7 @@ def chart(x_label: str, y_label: str, height: float = 3.3) -> Iterator[Any]:
 
     with matplotlib.rc_context(_STYLE):
         axes = Figure(figsize=(_WIDTH, height), layout="constrained").subplots()
-        axes.set(xlabel=_wrapped(x_label, _WIDTH - 1), ylabel=_wrapped(y_label, height - 0.3), axisbelow=True)
+        axes.set(xlabel=_wrapped(x_label, _WIDTH - 1), ylabel=_wrapped(y_label, height), axisbelow=True)
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(color="#eeeeee")
         yield axes
@@ -98,7 +98,7 @@ def trade_off(title: str, others: list[Series], selected: list[Series]) -> Plot:
 def curves(title: str, x_label: str, y_label: str, lines: list[Series]) -> Plot:
     """Lines over a setting. Its values stand evenly apart, since a grid is often geometric."""
     values = sorted({value for line in lines for value in line.x})
-    with chart(x_label, y_label, height=2.8) as axes:
+    with chart(x_label, y_label, height=3) as axes:
         for i, (mark, x, y, spread) in enumerate(lines):
             places = [values.index(value) + 0.1 * (i - (len(lines) - 1) / 2) / len(lines) for value in x]
             axes.errorbar(places, y, spread, color=mark.colour, marker=mark.shape, markersize=5, capsize=2)
@@ -121,7 +121,7 @@ def scatter(
         return (y, [words[value] for value in x]) if words else (x, y)
 
     labels = (_wrapped(y_label, 2), x_label) if words else (x_label, y_label)
-    with chart(*labels, height=max(2.8, 1 + 0.2 * lines)) as axes:
+    with chart(*labels, height=max(3, 1 + 0.2 * lines)) as axes:
         for mark, x, y, _ in clouds:
             axes.scatter(*placed(x, y), s=22, marker=mark.shape, color=mark.colour, lw=1)
         for at, score in ringed:
