@@ -19,6 +19,7 @@ from trainers.errors import InputError, listed
 MAX_CLASSES = 1000
 # In place of a class id, why a row is dropped.
 UNLABELLED, SEVERAL, MERGED_VOTE, TIED = -1, -2, -3, -4
+WHOLE_FILE = ""  # in place of a split's name
 
 
 class Labels(NamedTuple):
@@ -30,26 +31,18 @@ class Labels(NamedTuple):
     looks_like_votes: bool
 
 
+class _Values(NamedTuple):
+    names: dict[str, str]  # each folded value's commonest spelling
+    markers: set[str]  # the folded values that mean "no label"
+    values: dict[str, list[str | None]]  # for each table, a row's folded label, or None if it is dropped
+    fates: dict[str, list[int]]  # and, if so, why
+    look_like_votes: bool
+
+
 def encode_labels(tables: Mapping[str, Table], settings: DataSettings, notes: list[str]) -> Labels:
     """Reads the label column of each split. Raises `InputError` if it does not give usable classes."""
     column = settings.label
-    cells = _single_labels(tables, settings, notes)
-    names = spellings((cell for own in cells.values() for cell in own if cell is not None), column, notes)
-    markers = unlabelled_values(names, settings)
-
-    values, fates = {}, {}
-    for split, table in tables.items():
-        folded = [None if cell is None else fold(cell) for cell in cells[split]]
-        own = values[split] = [None if value in markers else value for value in folded]
-        fates[split] = [SEVERAL if value is None else UNLABELLED for value in folded]
-        if not any(own):
-            reason = f"none of its {len(table):,} rows has a label in {column!r}" if len(table) else "no rows"
-            raise InputError(f"The {split} split is empty ({table.origin}: {reason}).")
-        if dropped := [value for value in folded if value is not None and value in markers]:
-            found = listed([names[value] for value in sorted(set(dropped))])
-            notes.append(f"Dropped {len(dropped):,} of {len(table):,} {split} rows as unlabelled ({found}).")
-    voted = _count_votes(tables, values, fates, settings, notes)
-
+    names, markers, values, fates, voted = _read_values(tables, settings, notes)
     classes = sorted({value for value in values["train"] if value is not None})
     if not 2 <= len(classes) <= MAX_CLASSES:
         raise InputError(
@@ -68,16 +61,59 @@ def encode_labels(tables: Mapping[str, Table], settings: DataSettings, notes: li
         pairs = zip(own, fates[split], strict=True)
         labels[split] = np.array([fate if value is None else ids[value] for value, fate in pairs], dtype=np.int64)
 
-    class_names, suggested = [names[value] for value in classes], []
-    notes.extend(odd_classes(class_names, column))
-    if settings.unlabelled is None and (missing := likely_missing(class_names)):
-        suggested = missing + [names[value] for value in sorted(markers & set(names)) if value]
-        notes.append(
-            f"Column {column!r} has {listed(missing)}, which counts as a class but may mean that a row has no label. "
-            f"To drop those rows, set data.unlabelled to {json.dumps(suggested)}. If it is a class, set it to "
-            f"{json.dumps(suggested[len(missing) :])}."
+    class_names = [names[value] for value in classes]
+    return Labels(class_names, labels, _check_classes(class_names, names, markers, settings, notes), voted)
+
+
+def file_labels(table: Table, settings: DataSettings, notes: list[str]) -> tuple[list[str], np.ndarray]:
+    """The classes of a table that is only scored, which may be just one, and each row's id, or -1 if it has none."""
+    names, markers, values, _, _ = _read_values({WHOLE_FILE: table}, settings, notes)
+    classes = sorted({value for value in values[WHOLE_FILE] if value is not None})
+    if not 1 <= len(classes) <= MAX_CLASSES:
+        raise InputError(
+            f"{table.origin}: column {settings.label!r} has {len(classes):,} classes, "
+            + (f"and the limit is {MAX_CLASSES:,}. Check data.label." if classes else "since all its votes tie.")
         )
-    return Labels(class_names, labels, suggested, voted)
+    class_names, ids = [names[value] for value in classes], {None: -1} | {value: i for i, value in enumerate(classes)}
+    _check_classes(class_names, names, markers, settings, notes)
+    return class_names, np.array([ids[value] for value in values[WHOLE_FILE]], dtype=np.int64)
+
+
+def _read_values(tables: Mapping[str, Table], settings: DataSettings, notes: list[str]) -> _Values:
+    column = settings.label
+    cells = _single_labels(tables, settings, notes)
+    names = spellings((cell for own in cells.values() for cell in own if cell is not None), column, notes)
+    markers = unlabelled_values(names, settings)
+
+    values, fates = {}, {}
+    for split, table in tables.items():
+        folded = [None if cell is None else fold(cell) for cell in cells[split]]
+        own = values[split] = [None if value in markers else value for value in folded]
+        fates[split] = [SEVERAL if value is None else UNLABELLED for value in folded]
+        if not any(own):
+            reason = f"none of its {len(table):,} rows has a label in {column!r}" if len(table) else "no rows"
+            what = "There is nothing to score" if split == WHOLE_FILE else f"The {split} split is empty"
+            raise InputError(f"{what} ({table.origin}: {reason}).")
+        if dropped := [value for value in folded if value is not None and value in markers]:
+            found, rows = listed([names[value] for value in sorted(set(dropped))]), f"{split} rows".strip()
+            notes.append(f"Dropped {len(dropped):,} of {len(table):,} {rows} as unlabelled ({found}).")
+    return _Values(names, markers, values, fates, _count_votes(tables, values, fates, settings, notes))
+
+
+def _check_classes(
+    classes: list[str], names: Mapping[str, str], markers: set[str], settings: DataSettings, notes: list[str]
+) -> list[str]:
+    """Warns of odd classes. If one seems to mark a missing label, returns the `data.unlabelled` that drops it."""
+    notes.extend(odd_classes(classes, settings.label))
+    if settings.unlabelled is not None or not (missing := likely_missing(classes)):
+        return []
+    suggested = missing + [names[value] for value in sorted(markers & set(names)) if value]
+    notes.append(
+        f"Column {settings.label!r} has {listed(missing)}, which counts as a class but may mean that a row has no "
+        f"label. To drop those rows, set data.unlabelled to {json.dumps(suggested)}. If it is a class, set it to "
+        f"{json.dumps(suggested[len(missing) :])}."
+    )
+    return suggested
 
 
 def _single_labels(
@@ -103,8 +139,9 @@ def _single_labels(
     if several:
         rows, most = described(several)
         if most and (settings.several_labels is None or not set(counts) - several):
+            origin = next(iter(tables.values())).origin
             raise InputError(
-                f"{tables['train'].origin}: {rows} have several labels in {settings.label!r}, and this tool trains "
+                f"{origin}: {rows} have several labels in {settings.label!r}, and this tool trains "
                 "single-label classifiers. Make a yes-or-no column for each label, and run a sweep on each. Or set "
                 "data.several_labels to drop, for only the rows with one label, or to keep, for a class for each "
                 "combination."
@@ -132,7 +169,7 @@ def _count_votes(
     notes: list[str],
 ) -> bool:
     """Under `data.votes`, leaves one labelled row of each text. Otherwise, returns whether the rows look like votes."""
-    if settings.preset and not settings.votes:
+    if (settings.preset or not settings.text) and not settings.votes:
         return False
     texts = [
         (split, rows)

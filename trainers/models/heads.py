@@ -41,7 +41,7 @@ class HeadMatch:
 
 def stored_head(config: Mapping[str, Any], weights: Sequence[Path]) -> StoredHead | None:
     """The head that the weights hold. config.json alone does not tell: a language model's often names labels."""
-    labels = _labels(config)
+    labels = output_names(config)
     rows = next(filter(None, (_last_layer_rows(file, last_layer_names(config), len(labels)) for file in weights)), 0)
     if not rows:
         return None
@@ -52,7 +52,7 @@ def stored_head(config: Mapping[str, Any], weights: Sequence[Path]) -> StoredHea
     )
 
 
-def _labels(config: Mapping[str, Any]) -> list[str]:
+def output_names(config: Mapping[str, Any]) -> list[str]:
     """The outputs' names in order. Some scripts save them in `label2id` alone."""
     by_id = {int(place): str(name) for place, name in (config.get("id2label") or {}).items()}
     unnamed = _unnamed(len(by_id) or config.get("num_labels") or config.get("_num_labels") or 2)

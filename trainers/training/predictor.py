@@ -1,53 +1,96 @@
-"""Predictions for new text from an exported model."""
+"""Predictions for new text from a trained model."""
 
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from safetensors.torch import load_file
 from scipy.special import softmax
 from transformers import AutoModel, AutoModelForSequenceClassification, AutoTokenizer
 
 from trainers.data.normalize import normalize_fever
-from trainers.data.tokens import tokenize
+from trainers.data.tokens import Tokens, tokenize
 from trainers.errors import InputError, first_line
 from trainers.models.classifiers import Classifier, PaperClassifier, StockClassifier
-from trainers.models.exported import HEAD, read_description
+from trainers.models.exported import HEAD, Description, read_description
 from trainers.models.pretrained import ENCODER
 from trainers.training.distributed import ProcessGroup
-from trainers.training.inference import infer, shards
-from trainers.training.recipe import Recipe
+from trainers.training.inference import model_inputs
+
+CHUNK_ROWS = 16_384  # are tokenised, and sorted by length, at a time
+BATCH_TOKENS = {"cpu": 2048, "cuda": 16_384}  # with padding. On a CPU, a larger batch falls out of the cache.
 
 
-class Predictor:
-    """A model that is loaded from an exported folder, to classify text."""
+class Scorer:
+    """A model that classifies text, in fp32, and on a GPU if there is one."""
+
+    def __init__(self, model: Classifier, tokenizer: Any, description: Description) -> None:
+        self.description = description
+        self.cut = 0  # how many of the rows so far were longer than the model reads
+        self._device = ProcessGroup.alone().device
+        self._model, self._tokenizer = model.to(self._device).eval(), tokenizer
+
+    def probabilities(self, texts: list[list[str]], normalized: bool = False) -> np.ndarray:
+        """Class probabilities, (rows, classes), for `texts`, which holds one column or a pair."""
+        return np.asarray(softmax(self.logits(texts, normalized), axis=1))
+
+    @torch.no_grad()
+    def logits(
+        self, texts: list[list[str]], normalized: bool = False, progress: Callable[[float], None] = lambda share: None
+    ) -> np.ndarray:
+        """The model's outputs, (rows, outputs). `progress` gets the share of the work that is done."""
+        parts, total = [], len(texts[0])
+        for start in range(0, total, CHUNK_ROWS):
+            tokens = self._tokens([column[start : start + CHUNK_ROWS] for column in texts], normalized)
+            batches, outputs, done = list(_batches(tokens.lengths, BATCH_TOKENS[self._device.type])), [], 0.0
+            work = (tokens.lengths + 1) / (tokens.lengths + 1).sum() * len(tokens)
+            for rows in batches:
+                outputs.append(self._model(model_inputs(tokens, rows, self._device))[0].double().cpu().numpy())
+                progress(min(1.0, (start + (done := done + work[rows].sum())) / total))
+            parts.append(np.concatenate(outputs)[np.argsort(np.concatenate(batches))])
+        return np.concatenate(parts)
+
+    def _tokens(self, texts: list[list[str]], normalized: bool) -> Tokens:
+        if self.description.normalize == "fever" and not normalized:
+            texts = [list(map(normalize_fever, column)) for column in texts]
+        tokens = tokenize(self._tokenizer, texts, most := self.description.max_length)
+        if full := np.flatnonzero(tokens.lengths == most).tolist():
+            longer = tokenize(self._tokenizer, [[column[row] for row in full] for column in texts], most + 1)
+            self.cut += int((longer.lengths > most).sum())
+        return tokens
+
+
+class Predictor(Scorer):
+    """The model in a folder that `export` wrote."""
 
     def __init__(self, folder: Path) -> None:
-        self.description = about = read_description(folder)
+        about = read_description(folder)
         inner = folder if about.head == "stock" else folder / ENCODER
         options: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
-        self._model: Classifier
+        model: Classifier
         try:
-            self._tokenizer = AutoTokenizer.from_pretrained(inner, **options)
+            tokenizer = AutoTokenizer.from_pretrained(inner, **options)
             if about.head == "stock":
-                self._model = StockClassifier(AutoModelForSequenceClassification.from_pretrained(inner, **options))
+                model = StockClassifier(AutoModelForSequenceClassification.from_pretrained(inner, **options))
             else:
-                self._model = PaperClassifier(AutoModel.from_pretrained(inner, **options), len(about.classes), 0.0)
-                self._model.load_state_dict(self._model.state_dict() | load_file(folder / HEAD))
+                model = PaperClassifier(AutoModel.from_pretrained(inner, **options), len(about.classes), 0.0)
+                model.load_state_dict(model.state_dict() | load_file(folder / HEAD))
         except Exception as error:  # each file format has errors of its own
             raise InputError(f"The model in {folder} does not load: {first_line(error)}") from error
-        if about.head != "stock" and self._model.reads_last_token and not about.last_token:
+        if about.head != "stock" and model.reads_last_token and not about.last_token:
             raise InputError(
                 f"The model in {folder} gives every text the same class: an earlier release put its head on a "
                 "decoder's first token. Run the sweep again, and export it again."
             )
+        super().__init__(model, tokenizer, about)
 
-    def probabilities(self, texts: list[list[str]], normalized: bool = False) -> np.ndarray:
-        """Class probabilities, (rows, classes), for `texts`, which holds one column or a pair."""
-        if self.description.normalize == "fever" and not normalized:
-            texts = [list(map(normalize_fever, column)) for column in texts]
-        tokens, process_group = tokenize(self._tokenizer, texts, self.description.max_length), ProcessGroup.alone()
-        logits = [
-            infer(self._model, tokens, rows, Recipe(), process_group, exact=True)[0] for rows in shards(len(tokens))
-        ]
-        return np.asarray(softmax(np.concatenate(logits).astype(np.float64), axis=1))
+
+def _batches(lengths: np.ndarray, tokens: int) -> Iterator[np.ndarray]:
+    """Rows of similar length, which need little padding. The longest come first, so a lack of memory shows at once."""
+    order, start = np.argsort(-lengths, kind="stable"), 0
+    while start < len(order):
+        size = max(1, tokens // max(int(lengths[order[start]]), 8))
+        yield order[start : start + size]
+        start += size

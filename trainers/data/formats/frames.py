@@ -36,15 +36,15 @@ def to_arrow(data: Any, key: str) -> pa.Table:
     raise InputError(f"{key} must be a path, a pandas DataFrame or a datasets.Dataset, not {type(data).__name__}.")
 
 
-def table_records(table: pa.Table, wanted: Wanted, origin: str, whole: bool = False) -> Records:
-    """The header and the records of a table, with any class names in place of their ids."""
+def table_records(table: pa.Table, wanted: Wanted, origin: str, whole: bool = False, named: bool = True) -> Records:
+    """The header and the records of a table. If `named`, any class names stand in place of their ids."""
 
     def batches(columns: list[str]) -> Any:
         return (table if len(columns) == table.num_columns else table.select(columns)).to_batches()
 
     # A table in memory unpacks to nothing larger, however often its categories repeat.
     bounds = Bounds(origin, packed=2**62)
-    return batch_records(table.schema, batches, replace(wanted, class_names=True), bounds, whole)
+    return batch_records(table.schema, batches, replace(wanted, class_names=named), bounds, whole)
 
 
 def _array(values: Any) -> Any:

@@ -43,7 +43,8 @@ def read_table(file: Traversable, wanted: Wanted) -> Table:
 
 def collect(records: Records, wanted: Wanted, origin: str) -> Table:
     """The wanted columns of any reader's records, as text."""
-    places = wanted.locate(next(records)[1], origin)
+    found = wanted.locate(next(records)[1], origin)
+    places = {name: place for name, place in found.items() if name not in wanted.unkept}
     columns: dict[str, list[str]] = {name: [] for name in places}
     numbers = []
     for number, cells in records:
