@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import math
 import re
 import statistics
 from collections import Counter
@@ -17,10 +18,12 @@ from orchestrator.results.outcome import Outcome
 from orchestrator.results.records import Results
 from orchestrator.stats.comparison import HEADLINE
 from orchestrator.store.stages import digest
+from orchestrator.tracking.views import objective
 from orchestrator.wording import plain_console
 from trainers.data.settings import SPLITS
+from trainers.metrics.names import METRICS
 
-_SCALARS = (*HEADLINE, "worst_class_accuracy", "train_weighted_accuracy")
+_SCALARS = (*METRICS, "train_weighted_accuracy", "threshold")
 _TEST_COLUMNS = (
     "method",
     "baseline",
@@ -46,17 +49,24 @@ def slugs(names: Iterable[str]) -> dict[str, str]:
 
 
 def sweep_params(plan: Plan) -> dict[str, Any]:
+    """What all of a sweep's runs share. These are part of their keys, so a later setting is here only if it is set."""
     settings = plan.sweep.settings
+    threshold = settings.select.model_dump(mode="json", exclude_none=True).get("threshold")
     return {
         **{f"model.{key}": value for key, value in settings.model.keyed().items() if value is not None},
         "model.revision": plan.pretrained.fingerprint,
         **{f"rows.{name}": len(split.rows) for name, split in plan.corpus.splits.items()},
         "select.checkpoint": settings.select.checkpoint,
+        **({"select.threshold": json.dumps(threshold)} if threshold is not None else {}),
+        **({"data.positive": settings.data.positive} if settings.data.positive is not None else {}),
     }
 
 
-def trial_metrics(outcome: Outcome, training: dict[str, Any]) -> list[tuple[str, float, float, int]]:
-    """A trial's metrics as names, values, times and steps. The UI sorts by name, so the test figures come first."""
+def trial_metrics(outcome: Outcome, training: dict[str, Any], metric: str) -> list[tuple[str, float, float, int]]:
+    """A trial's metrics as names, values, times and steps.
+
+    `metric`, on validation data, is first: the UI's Compare page plots the one that was logged first.
+    """
     test = outcome.metrics["test"]
     slug = slugs([*test.groups, *test.absent_groups])
     final: dict[str, float] = {f"training_rows/{flag}": counts.n for flag, counts in outcome.detection.items()}
@@ -67,15 +77,22 @@ def trial_metrics(outcome: Outcome, training: dict[str, Any]) -> list[tuple[str,
     for name in outcome.metrics.keys() - set(SPLITS):
         final[f"test_ood/{name}"] = outcome.metrics[name].accuracy
     for split, metrics in ((split, outcome.metrics[split]) for split in ("validation", "test")):
-        final |= {f"{split}/{name}": value for name in _SCALARS if (value := getattr(metrics, name)) is not None}
+        scalars = {name: getattr(metrics, name, None) for name in _SCALARS}
+        final |= {f"{split}/{name}": value for name, value in scalars.items() if value is not None}
         final |= {f"{split}_by_group/{slug[group]}": each.accuracy for group, each in metrics.groups.items()}
-    records = [(name, value, training["finished"], 0) for name, value in final.items()]
+    names = sorted(final, key=lambda name: name != objective(metric))
+    records = [(name, final[name], training["finished"], 0) for name in names]
 
     history = dict(zip(training["checkpoints"], outcome.history, strict=True))
+    curves = dict.fromkeys([*HEADLINE, metric])
     for point in training["curve"]:
         values = {name: point[name] for name in ("loss", "lr") if name in point}
         if point["step"] in history:
-            values |= {f"validation_{name}": history[point["step"]][name] for name in HEADLINE}
+            values |= {
+                f"validation_{name}": history[point["step"]][name]
+                for name in curves
+                if history[point["step"]].get(name) is not None
+            }
         records += [(f"training/{name}", value, point["time"], point["step"]) for name, value in values.items()]
     return records
 
@@ -85,8 +102,9 @@ def sweep_metrics(results: Results) -> dict[str, float]:
     metrics = {}
     for entry in results.selected:
         trials = [t for t in results.trials if t.entry == entry and t.selected and t.metrics]
-        for name in HEADLINE:
-            metrics[f"{entry.replace('=', '_')}/test_{name}"] = statistics.fmean(t.test.score(name) for t in trials)
+        for name in dict.fromkeys([*HEADLINE, results.selection.metric]):
+            if not math.isnan(mean := statistics.fmean(t.test.score(name) for t in trials)):
+                metrics[f"{entry.replace('=', '_')}/test_{name}"] = mean
     return metrics
 
 

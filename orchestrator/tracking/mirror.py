@@ -9,11 +9,15 @@ from threading import Lock
 
 from filelock import FileLock
 
+from orchestrator.results.records import Results
+from orchestrator.store.hashes import digest
 from orchestrator.store.root import Root
 from orchestrator.tracking.content import sweep_artifacts, sweep_metrics
+from orchestrator.tracking.description import sweep_description
 from orchestrator.tracking.records import KEY_TAG, TRACKING_FORMAT, Record
 from orchestrator.tracking.relocation import ARTIFACTS, relocate
 from orchestrator.tracking.server import DATABASE, QUIET, database_uri, has_tracking_server
+from orchestrator.tracking.views import LATEST_TAG, OUR_VIEWS, PARENT_TAG, view_tags
 from trainers.errors import first_line
 
 os.environ.update({**QUIET, **{name: os.environ[name] for name in QUIET if name in os.environ}})
@@ -26,7 +30,8 @@ logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)
 
 FORMAT_TAG = "robust_sweep.format"
 CONTENT_TAG = "robust_sweep.content"
-PARENT_TAG = "mlflow.parentRunId"
+DESCRIPTION_TAG = "mlflow.note.content"
+DESCRIBED_TAG = "robust_sweep.description"  # a digest of the description as we wrote it
 
 
 class TrackingError(Exception):
@@ -81,10 +86,31 @@ class Mirror:
             self._client.set_tag(run_id, CONTENT_TAG, content)
             self._client.set_terminated(run_id, record.status, int(1000 * (record.finished or time.time())))
 
+    def present(self, results: Results, latest: bool = True) -> None:
+        """Describes the parent run and, if it is the `latest` of its sweep, turns the experiment's views to it."""
+        with self._explained():
+            parent, tags = self._client.get_run(self._parent), self._client.get_experiment(self._experiment).tags
+            views = view_tags(results, self._parent, parent.info.start_time)
+            if latest or LATEST_TAG not in tags:
+                for tag, value in views.items():
+                    if tags.get(tag) != value:
+                        self._client.set_experiment_tag(self._experiment, tag, value)
+                for tag in tags.keys() - views.keys():
+                    if tag.startswith(OUR_VIEWS):
+                        self._client.delete_experiment_tag(self._experiment, tag)
+            self._describe(parent, sweep_description(results))
+
     def end(self, status: str) -> None:
         """Ends the parent run of a sweep that stopped before it had results."""
         with self._explained():
             self._client.set_terminated(self._parent, status)
+
+    def _describe(self, run: Run, text: str) -> None:
+        """Leaves a description that a user has written, edited or removed."""
+        shown = run.data.tags.get(DESCRIPTION_TAG)
+        if shown != text and run.data.tags.get(DESCRIBED_TAG) == (None if shown is None else digest(shown)):
+            tags = [RunTag(DESCRIPTION_TAG, text), RunTag(DESCRIBED_TAG, digest(text))]
+            self._client.log_batch(run.info.run_id, tags=tags)
 
     def _has_artifacts_in_root(self, run: Run) -> bool:
         """Under any ROOT, since a database elsewhere still names the one that this was copied from."""
@@ -100,10 +126,17 @@ class Mirror:
                 self._client.log_text(run_id, text, name)
 
     def _unlogged(self, run: Run, metrics: list[Metric]) -> list[Metric]:
-        """The metrics that the run lacks. MLflow only appends, so a repeated training would have its curves twice."""
+        """The metrics that the run lacks. MLflow only appends, so a repeated training would have its curves twice.
+
+        It shows a metric's latest value, so one that has changed is dated after the one that it replaces.
+        """
         history = [each for name in run.data.metrics for each in self._client.get_metric_history(run.info.run_id, name)]
-        latest = {(each.key, each.step): each.value for each in sorted(history, key=lambda each: each.timestamp)}
-        return [each for each in metrics if latest.get((each.key, each.step)) != each.value]
+        latest = {(each.key, each.step): each for each in sorted(history, key=lambda each: each.timestamp)}
+        return [
+            Metric(new.key, new.value, max(new.timestamp, old.timestamp + 1), new.step) if old else new
+            for new in metrics
+            if (old := latest.get((new.key, new.step))) is None or old.value != new.value
+        ]
 
     def _mark_choices(self, parent: Record) -> None:
         assert parent.results

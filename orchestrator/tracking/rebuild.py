@@ -42,7 +42,10 @@ def _copy(root: Root, records: list[Record]) -> None:
     if last.results is None:
         mirror.end("KILLED")
         return
+    latest = False
     with suppress(InputError, StoreError):  # results that cannot be read or written are left as they are
         stored, renumbered = read_results(root, last.sweep), last.results_with(mirror.run_ids)
-        if stored and stored != renumbered and stored.without_run_ids() == renumbered.without_run_ids():
+        latest = stored is not None and stored.without_run_ids() == renumbered.without_run_ids()
+        if latest and stored != renumbered:
             write_results(root, renumbered, read_hashes(root.child(last.sweep)))
+    mirror.present(last.results, latest)

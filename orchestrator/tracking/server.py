@@ -15,6 +15,8 @@ from orchestrator.store.claims import CLAIM_NAME
 from orchestrator.store.hashes import digest
 from orchestrator.store.root import Root, StoreError
 from orchestrator.tracking.relocation import relocate
+from orchestrator.tracking.views import links
+from orchestrator.wording import printable
 from trainers.data.download import cache_folder
 from trainers.errors import InputError, first_line
 
@@ -63,10 +65,11 @@ def serve_ui(out: str, port: int) -> NoReturn:
         ) from error
     site = f"http://127.0.0.1:{port}"
     print(f"The MLflow UI will be at {site} in a few seconds. Ctrl-C stops it.", flush=True)
-    # From its front page, the UI leads to its views of language-model traces, which are empty.
     for sweep in sweeps:
-        link = f"{site}/#/experiments/{sweep.experiment_id}/runs?workflowType=machine_learning"
-        print(f"  {sweep.name}: {link}", flush=True)
+        pages = links(sweep.experiment_id, sweep.tags)
+        print(f"  {printable(sweep.name)}: {site}/{pages.pop('Trials')}", flush=True)
+        for title, page in pages.items():
+            print(f"    {printable(title)}: {site}/{page}", flush=True)
     command = [sys.executable, "-m", "mlflow", "ui", "--backend-store-uri", database_uri(folder)]
     # With its default workers and job runner, the server takes 2.5 GB.
     command += ["--host", "127.0.0.1", "--port", str(port), "--workers", "1"]

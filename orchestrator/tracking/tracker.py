@@ -27,8 +27,13 @@ class Tracker:
         self._plan, self._warn = plan, warn
         self._params = sweep_params(plan)
         select = plan.sweep.settings.select
-        # Other data, groups or model start a new parent. More seeds or grid points join this one.
-        checkpoint = [select.metric, select.min_accuracy] if select.checkpoint == "best" else None
+        # What changes a trial's figures starts a new parent. More seeds or grid points join this one.
+        checkpoint = None
+        if select.checkpoint == "best":
+            rule = select.model_dump(
+                mode="json", exclude_defaults=True, exclude={"metric", "min_accuracy", "checkpoint"}
+            )
+            checkpoint = [select.metric, select.min_accuracy, *rule.items()]
         self._key = digest([plan.sweep.name, plan.texts_key, plan.scoring_key, self._params, checkpoint])
         self._records: dict[Trial, Record] = {}
         self._mirror: Mirror | None = None
@@ -54,7 +59,8 @@ class Tracker:
                 {"training": outcome.training.key, **info["ran_on"]},
                 {n: info[n] for n in ("started", "finished")},
             )
-            record = self._record(key, str(trial), True, params, tags, metrics=trial_metrics(outcome, info), **times)
+            metrics = trial_metrics(outcome, info, plan.sweep.settings.select.metric)
+            record = self._record(key, str(trial), True, params, tags, metrics=metrics, **times)
         self._records[trial] = record
         if self._mirror:  # one that is down gets its next try at the end
             self._copy([record])
@@ -91,6 +97,8 @@ class Tracker:
             self._mirror = self._mirror or Mirror(self._plan.root, self._plan.sweep.name, self._key)
             for record in records:
                 self._mirror.copy(record)
+                if record.results:
+                    self._mirror.present(record.results)
         except TrackingError as error:
             self._mirror = None
             self._warn([f"{error} Nothing is lost: the store keeps every run."])
