@@ -2,7 +2,9 @@
 
 import json
 import shlex
+import tempfile
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -16,34 +18,78 @@ from orchestrator.cli.options import (
     tell,
 )
 
+if TYPE_CHECKING:
+    from orchestrator.results.records import TrialRecord
+    from orchestrator.results.study import Study
+
 
 @click.command()
 @folder_argument
-@click.option("--output", "-o", required=True, type=click.Path(path_type=Path), metavar="FOLDER", help="New or empty.")
+@click.option("--output", "-o", type=click.Path(path_type=Path), metavar="FOLDER", help="New or empty.")
+@click.option("--register", "name", metavar="NAME", help="Add it to MLflow's model registry, as NAME's next version.")
 @method_option
 @seed_option
-def export(folder: str, output: Path, method: str | None, seed: int | None) -> None:
-    """Write the selected model as a Hugging Face folder."""
-    from orchestrator.results.study import Study, describe_trial
+def export(folder: str, output: Path | None, name: str | None, method: str | None, seed: int | None) -> None:
+    """Write the selected model as a Hugging Face folder, or register it in MLflow, or both."""
+    if output is None and name is None:
+        raise click.UsageError("Missing option '--output' / '-o', or '--register'.")
+    from orchestrator.results.study import Study
 
     study = Study.at(folder)
     trial = study.model(method, seed)
+    if name is None:
+        assert output
+        _export(study, trial, output, f"Wrote {output}", chosen=method is not None)
+        _show_use(study, output)
+        return
 
-    from orchestrator.commands import export as exporting
+    from orchestrator.tracking.registry import Registry
 
-    metrics, rows, differing = exporting.export(study, trial, output, tell)
+    registry = Registry(study, trial, name)
+    with tempfile.TemporaryDirectory(prefix="robust-sweep-") as scratch:
+        place = output or Path(scratch, "model")
+        _export(study, trial, place, f"Wrote {output}" if output else "Exported", chosen=method is not None)
+        if output:
+            _show_use(study, output)
+        uri = registry.register(place)
+    # A server's address may hold a password.
+    connect = "" if registry.server else f"  mlflow.set_tracking_uri({json.dumps(registry.uri)})\n"
+    example = [["one text", "another"]] if study.results.settings.data.text[1:] else ["a text"]
     click.echo(
-        f"Wrote {output}: {describe_trial(trial)}. Test accuracy is {metrics.accuracy:.1%} on average, and "
+        f"Registered {uri}. To load it{', with MLFLOW_TRACKING_URI set as now' if registry.server else ''}:\n"
+        f"  import mlflow\n{connect}  model = mlflow.pyfunc.load_model({json.dumps(uri, ensure_ascii=False)})\n"
+        f"  model.predict({json.dumps(example)})"
+    )
+
+
+def _export(study: "Study", trial: "TrialRecord", folder: Path, done: str, chosen: bool) -> None:
+    """`chosen` is whether the user named the method."""
+    from orchestrator.commands import export as exporting
+    from orchestrator.results.study import describe_trial
+    from orchestrator.wording import printable
+
+    metrics, rows, differing = exporting.export(study, trial, folder, tell)
+    click.echo(
+        f"{done}: {describe_trial(trial)}. Test accuracy is {metrics.accuracy:.1%} on average, and "
         f"{metrics.worst_group_accuracy:.1%} on the worst group.\n"
         f"It reproduces {rows - differing:,} of the {rows:,} reported test predictions."
     )
-    if method is None and trial.method == study.results.baseline and len(study.results.selected) > 1:
+    if (rule := study.results.selection.threshold) and trial.test.threshold is not None:
+        click.echo(
+            f"It predicts “{printable(str(study.results.positive))}” from a probability of {trial.test.threshold:.4g} "
+            f"up. On validation data, that threshold gave {rule.description}."
+        )
+    if not chosen and trial.method == study.results.baseline and len(study.results.selected) > 1:
         click.echo("This is the baseline, since no other method beat it on validation. --method chooses another.")
     if differing:
         tell("Warning: hardware rounds, and drops units, in its own way. The model card has this folder's own figures.")
+
+
+def _show_use(study: "Study", output: Path) -> None:
     if study.results.settings.model.head == "stock":
         click.echo(
             f'In Python: transformers.pipeline("text-classification", {json.dumps(str(output))}, truncation=True)'
+            + (", which knows nothing of the threshold" if study.results.selection.threshold else "")
         )
     else:
         click.echo("It has `head: paper`, for which transformers has no class, so only `predict` can load it.")

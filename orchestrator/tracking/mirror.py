@@ -1,6 +1,5 @@
 """Copies one sweep's records to MLflow. Runs are found again by a key in their tags, so copying twice adds nothing."""
 
-import logging
 import os
 import time
 from collections.abc import Iterator
@@ -16,17 +15,13 @@ from orchestrator.tracking.content import sweep_artifacts, sweep_metrics
 from orchestrator.tracking.description import sweep_description
 from orchestrator.tracking.records import KEY_TAG, TRACKING_FORMAT, Record
 from orchestrator.tracking.relocation import ARTIFACTS, relocate
-from orchestrator.tracking.server import DATABASE, QUIET, database_uri, has_tracking_server
+from orchestrator.tracking.server import DATABASE, database_uri, has_tracking_server, import_mlflow, mlflow_cause
 from orchestrator.tracking.views import LATEST_TAG, OUR_VIEWS, PARENT_TAG, view_tags
-from trainers.errors import first_line
 
-os.environ.update({**QUIET, **{name: os.environ[name] for name in QUIET if name in os.environ}})
+import_mlflow()
 
-from mlflow import MlflowClient
-from mlflow.entities import Metric, Param, Run, RunTag
-
-# It prints a traceback for each database error that it raises.
-logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)
+from mlflow import MlflowClient  # noqa: E402
+from mlflow.entities import Metric, Param, Run, RunTag  # noqa: E402
 
 FORMAT_TAG = "robust_sweep.format"
 CONTENT_TAG = "robust_sweep.content"
@@ -183,5 +178,4 @@ class Mirror:
             yield
         except Exception as error:  # from MLflow, SQLAlchemy or the HTTP client
             where = "the server at MLFLOW_TRACKING_URI" if self._server else self._folder / DATABASE
-            cause = getattr(error.__cause__, "orig", None) or error  # the database's own words, where there are any
-            raise TrackingError(f"MLflow cannot write to {where} ({first_line(cause)[:200]}).") from error
+            raise TrackingError(f"MLflow cannot write to {where} ({mlflow_cause(error)}).") from error

@@ -1,5 +1,6 @@
 """Where MLflow keeps a ROOT's runs, and its UI."""
 
+import logging
 import os
 import shlex
 import shutil
@@ -7,7 +8,7 @@ import socket
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 from urllib.parse import quote
 
 from orchestrator.results.files import RESULTS_NAME
@@ -31,7 +32,23 @@ QUIET = {
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",  # by default it retries a dead server for four minutes
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "15",
+    "MLFLOW_UV_AUTO_DETECT": "false",  # or a registered model gets the lock file of the user's current folder
 }
+
+
+def import_mlflow() -> Any:
+    """MLflow, with its telemetry off unless the user's environment says otherwise."""
+    os.environ.update({**QUIET, **os.environ})
+    import mlflow
+
+    # It prints a traceback for each database error that it raises.
+    logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)
+    return mlflow
+
+
+def mlflow_cause(error: Exception) -> str:
+    """Why a call to MLflow failed: in the database's own words, where there are any."""
+    return first_line(getattr(error.__cause__, "orig", None) or error)[:200]
 
 
 def has_tracking_server() -> bool:
@@ -51,13 +68,11 @@ def serve_ui(out: str, port: int) -> NoReturn:
     except OSError as error:
         raise InputError(f"Port {port} is not free ({error.strerror}). Choose another with --port.") from error
 
-    os.environ.update({**QUIET, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", **os.environ})
-    from mlflow import MlflowClient
-
-    folder = _writable_folder(root.local)
+    os.environ.setdefault("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")
+    mlflow, folder = import_mlflow(), _writable_folder(root.local)
     try:
         relocate(folder / DATABASE, root.local)
-        sweeps = MlflowClient(database_uri(folder)).search_experiments(filter_string="name != 'Default'")
+        sweeps = mlflow.MlflowClient(database_uri(folder)).search_experiments(filter_string="name != 'Default'")
     except Exception as error:  # from SQLite, SQLAlchemy or MLflow
         raise InputError(
             f"{root.local / DATABASE} cannot be read ({first_line(error)[:200]}). "

@@ -70,7 +70,8 @@ def _varied(trials: Iterable[TrialRecord]) -> list[str]:
 
 def _state(metric: str, runs: str, columns: list[str], axes: list[str], title: str) -> dict[str, Any]:
     shown = dict.fromkeys([objective(metric), f"test/{metric}", "test/worst_group_accuracy", "test/accuracy"])
-    table = [*(f"metrics.`{name}`" for name in shown), *(f"params.`{name}`" for name in columns), "tags.`selected`"]
+    table = [*(f"metrics.`{name}`" for name in shown), "tags.`selected`", *(f"params.`{name}`" for name in columns)]
+    widths = {"attributes.`Run Name`": 300} | {f"metrics.`{name}`": 40 + 7 * len(name) for name in shown}
     section = {"uuid": "objective", "name": "Objective", "display": True, "isReordered": True, "columns": 1}
     plot = {
         "uuid": "parallel",
@@ -86,6 +87,8 @@ def _state(metric: str, runs: str, columns: list[str], axes: list[str], title: s
         "orderByKey": f"metrics.`{objective(metric)}`",
         "orderByAsc": METRICS[metric].lower_is_better,
         "selectedColumns": table,
+        "columnOrder": ["attributes.`Run Name`", *table],
+        "columnWidths": widths,
         "runsHiddenMode": "SHOW_ALL",
         "compareRunSections": [section],
         "compareRunCharts": [plot],
