@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from orchestrator.config.sweep_file import load_sweep
     from orchestrator.planning.plan import plan_sweep
     from orchestrator.results.files import load_results
+    from orchestrator.results.frames import to_frame
     from trainers.errors import InputError
     from trainers.methods.base import Evidence, Method, Weighting
     from trainers.training.batch import Batch
@@ -24,6 +25,7 @@ __all__ = [
     "load_sweep",
     "plan_sweep",
     "run_sweep",
+    "to_frame",
 ]
 
 # Imported on first use, so that `--help` and Ray's workers load only what they need.
@@ -38,6 +40,7 @@ _HOMES = {
     "load_sweep": "orchestrator.config.sweep_file",
     "plan_sweep": "orchestrator.planning.plan",
     "run_sweep": "orchestrator.commands.run",
+    "to_frame": "orchestrator.results.frames",
 }
 
 

@@ -1,11 +1,14 @@
 """Reads a sweep file and applies `--set` to it."""
 
+import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
 from orchestrator.config.sweep import Sweep, build_sweep
+from orchestrator.config.sweep_dict import plain_document
 from orchestrator.config.yaml_text import MAX_BYTES, parse_yaml
 from trainers.data.download import is_url
 from trainers.data.formats.readers import split_name
@@ -13,6 +16,7 @@ from trainers.data.layouts.folder import is_archive
 from trainers.errors import InputError, first_line, nearest
 from trainers.settings import as_list
 
+DEFAULT_NAME = "sweep"  # of one that has no file
 _DATA_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _MODEL_ID = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
 
@@ -24,8 +28,21 @@ def ready_sweeps() -> dict[str, Path]:
     return {file.stem: file for file in sorted(folder.glob("*.yaml"))}
 
 
-def load_sweep(sweep: str | Path, overrides: Iterable[str] = ()) -> Sweep:
-    """Checks a sweep file, or a ready sweep given by name. Each override is `KEY=VALUE`, as for `--set`."""
+def load_sweep(sweep: str | Path | Mapping[str, Any], overrides: Iterable[str] = ()) -> Sweep:
+    """Checks a sweep: a file, the name of a ready one, or a dict with a file's keys.
+
+    In a dict, a source may be a pandas DataFrame or a `datasets` object, and `plugins` may hold classes. Each override
+    is `KEY=VALUE`, as for `--set`.
+    """
+    if isinstance(sweep, Mapping):
+        document = plain_document(sweep)
+        anchor_paths(document, Path.cwd())
+        return build_sweep({"name": DEFAULT_NAME, **reduce(_override, overrides, document)})
+    if not isinstance(sweep, str | os.PathLike):
+        raise InputError(
+            f"A sweep is a path, a name or a dict, not {type(sweep).__name__}. "
+            'Data goes inside a dict, as in {"data": {"source": frame, "text": "review"}, ...}.'
+        )
     path, ready = Path(sweep).expanduser(), ready_sweeps()
     if not path.is_file():
         if str(sweep) not in ready:
@@ -39,8 +56,7 @@ def load_sweep(sweep: str | Path, overrides: Iterable[str] = ()) -> Sweep:
     if not isinstance(document, dict):
         raise InputError(f"{sweep} must hold keys such as data, model and methods.")
     anchor_paths(document, path.parent)
-    for override in overrides:
-        document = _override(document, override)
+    document = reduce(_override, overrides, document)
     try:
         return build_sweep({"name": path.stem, **document})
     except InputError as error:

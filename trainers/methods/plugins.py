@@ -1,4 +1,4 @@
-"""Users' own methods: a Python file, which travels to the workers as its source."""
+"""Users' own methods: a Python file or a kept class, which travels to the workers whole."""
 
 import hashlib
 import sys
@@ -14,16 +14,25 @@ from typing import Any, get_args
 from trainers.errors import InputError, TrainingError, first_line, nearest
 from trainers.methods import METHODS
 from trainers.methods.base import Method, Need
+from trainers.methods.class_plugins import SUFFIX, class_header, load_class
 
 
 @dataclass(frozen=True)
 class Plugin:
-    path: str  # only for messages
+    path: str  # only for messages, and to tell a kept class from Python's text
     source: bytes
 
     @property
+    def is_class(self) -> bool:
+        return self.path.endswith(SUFFIX)
+
+    @property
+    def title(self) -> str:
+        return f"the class {Path(self.path).stem}" if self.is_class else self.path
+
+    @property
     def digest(self) -> str:
-        return hashlib.sha256(self.source).hexdigest()[:24]
+        return class_header(self.source)["digest"] if self.is_class else hashlib.sha256(self.source).hexdigest()[:24]
 
 
 @dataclass(frozen=True)
@@ -77,16 +86,42 @@ def available_methods(paths: list[str]) -> dict[str, Definition]:
         try:
             plugin = Plugin(path, Path(path).read_bytes())
         except OSError as error:
+            if path.endswith(SUFFIX):
+                raise InputError(
+                    f"plugins: the class {Path(path).stem} came from a Python program, and its copy is not here "
+                    f"({path}: {error.strerror}). Give the class to load_sweep again, on this machine."
+                ) from error
             raise InputError(f"plugins: {path} cannot be read: {error.strerror}.") from error
         for name in _defined(plugin):
             if name in definitions:
-                raise InputError(f"plugins: {path} defines {name!r}, which is taken. Give the method another name.")
+                raise InputError(
+                    f"plugins: {plugin.title} defines {name!r}, which is taken. Give the method another name."
+                )
             definitions[name] = Definition(name, plugin)
     return definitions
 
 
 @cache
 def _defined(plugin: Plugin) -> dict[str, type[Method]]:
+    kinds: dict[str, type[Method]] = {}
+    for kind in [_kept_class(plugin)] if plugin.is_class else _classes_of_file(plugin):
+        if kinds.setdefault(str(kind.name).lower(), kind) is not kind:
+            raise InputError(f"plugins: {plugin.path} defines {kind.name!r} twice.")
+        if problem := _fault(kind):
+            raise InputError(f"plugins: {'' if plugin.is_class else f'{plugin.path}: '}{kind.__name__} {problem}")
+    return kinds
+
+
+def _kept_class(plugin: Plugin) -> type[Method]:
+    try:
+        return load_class(plugin.source)
+    except Exception as error:  # from the class's own imports too
+        raise InputError(
+            f"plugins: {plugin.title} does not load ({first_line(error)}). Give it to load_sweep again."
+        ) from error
+
+
+def _classes_of_file(plugin: Plugin) -> list[type[Method]]:
     module = types.ModuleType(f"robust_sweep_plugin_{plugin.digest}")
     sys.modules[module.__name__] = module  # where pydantic and dataclasses look up annotations
     try:
@@ -98,13 +133,7 @@ def _defined(plugin: Plugin) -> dict[str, type[Method]]:
     named = [each for each in classes if each.__module__ == module.__name__ and "name" in vars(each)]
     if not named:
         raise InputError(f'plugins: {plugin.path} defines no subclass of Method with a line such as name = "mine".')
-    kinds: dict[str, type[Method]] = {}
-    for kind in named:
-        if kinds.setdefault(str(kind.name).lower(), kind) is not kind:
-            raise InputError(f"plugins: {plugin.path} defines {kind.name!r} twice.")
-        if problem := _fault(kind):
-            raise InputError(f"plugins: {plugin.path}: {kind.__name__} {problem}")
-    return kinds
+    return named
 
 
 def _fault(kind: type[Method]) -> str | None:
@@ -125,7 +154,9 @@ def _fault(kind: type[Method]) -> str | None:
 
 def _describe(error: BaseException, plugin: Plugin | None) -> str:
     """The error, and the plug-in's line on which it arose."""
-    frames = traceback.extract_tb(error.__traceback__)
-    lines = [frame.lineno for frame in frames if plugin and frame.filename == plugin.path]
-    where = f" ({Path(plugin.path).name}, line {lines[-1]})" if plugin and lines else ""
+    files = [] if plugin is None else class_header(plugin.source)["files"] if plugin.is_class else [plugin.path]
+    where = ""
+    for frame in traceback.extract_tb(error.__traceback__):
+        if plugin and frame.filename in files:  # a notebook's cell has a file name that says nothing
+            where = f" ({frame.name if plugin.is_class else Path(plugin.path).name}, line {frame.lineno})"
     return f"{type(error).__name__}: {first_line(error)}{where}"
