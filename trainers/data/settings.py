@@ -11,6 +11,7 @@ from trainers.errors import nearest
 from trainers.settings import Names, SettingError, Settings, as_list
 
 SPLITS = ("train", "validation", "test")
+MAX_FOLDS = 20
 
 Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -83,6 +84,7 @@ class DataSettings(Settings):
     splits: SplitNames = SplitNames()  # what the folder, the Hub or `split_column` calls them
     split_column: str | None = None  # the column that gives each row's split, in a source of one file
     split: SplitRule | None = None  # how the splits that the source lacks are held out
+    folds: int | None = Field(default=None, ge=2, le=MAX_FOLDS)  # cross-validation: every row is a test row once
     cluster: str | None = None  # a column whose rows belong together, such as a template's
     sheet: str | None = None  # of a workbook
     encoding: str | None = None  # of text files; by default UTF-8
@@ -152,6 +154,20 @@ class DataSettings(Settings):
             raise SettingError("label", f"{self.label!r} is also a text column, which would give the answer away.")
         if self.preset is None and (unread := [name for name in self.binarize if name not in self.columns("train")]):
             raise SettingError("binarize", f"has no effect on {unread[0]!r}, which no other key names.")
+        return self
+
+    @model_validator(mode="after")
+    def _suits_folds(self) -> Self:
+        if self.folds is None:
+            return self
+        if self.split_file:
+            raise SettingError("folds", "cannot go with data.split_file, which fixes each row's split. Remove one.")
+        if self.distractor:
+            raise SettingError(
+                "folds", "cannot go with data.distractor, as a row's text then depends on its split. Remove one."
+            )
+        if self.split_rule.test != SplitRule().test:  # which `init` and a resolved sweep file write out
+            raise SettingError("split", "its `test` has no effect with data.folds, which tests every row. Remove it.")
         return self
 
     @property

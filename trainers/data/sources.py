@@ -30,6 +30,57 @@ class Source(NamedTuple):
 
 def read_source(settings: DataSettings, notes: list[str]) -> Source:
     """Reads the columns that the sweep needs. A split that is missing, or has no labels, is held out of train."""
+    given, records, set_aside, column = _labelled_splits(settings, notes)
+    lacking = {split: getattr(settings.split_rule, split) for split in SPLITS[1:] if split not in given}
+    if lacking:
+        # That rows with no splits at all are split needs no note.
+        given |= _hold_out(given, lacking, settings, notes if len(given) > 1 or set_aside else [])
+    elif settings.split:
+        giver = f"the column {column!r}" if column else "the source"
+        raise InputError(f"data.split has no effect, as {giver} gives all three splits. Remove it.")
+    tables = {split: given[split] for split in SPLITS}
+    records = {split: records["train" if column or split in lacking else split] for split in SPLITS}
+    if settings.split_file:
+        tables = resplit(tables, settings.split_file, settings.label)
+        records = dict.fromkeys(SPLITS, sum(map(len, tables.values())))
+    return Source(tables, records, set_aside)
+
+
+class Pool(NamedTuple):
+    """The rows of a source as one table, whatever splits it has."""
+
+    table: Table
+    records: int  # that its rows' positions count
+    set_aside: int  # the rows of splits that had no labels
+
+
+def read_pool(settings: DataSettings, notes: list[str]) -> Pool:
+    """Reads the columns that the sweep needs. The rows of several files are numbered end to end."""
+    given, records, set_aside, column = _labelled_splits(settings, notes)
+    table, *others = tables = [given[split] for split in SPLITS if split in given]
+    if others:
+        columns = {name: [cell for each in tables for cell in each.columns[name]] for name in table.columns}
+        sizes = ", ".join(f"{len(given[split]):,} {split}" for split in SPLITS if split in given)
+        numbering = "" if column else " They are numbered in that order, end to end."
+        notes.append(f"data.folds pools the source's own splits ({sizes} rows), so all are trained on.{numbering}")
+        if column:
+            positions = [each.position(row) for each in tables for row in range(len(each))]
+            numbers = [each.number(row) for each in tables for row in range(len(each))]
+            in_order = sorted(range(len(positions)), key=positions.__getitem__)
+            table = Table(table.origin, columns, positions, numbers).take(in_order)
+        else:
+            table = Table("data.source", columns)
+    return Pool(table, records["train"] if column else len(table), sum(set_aside.values()))
+
+
+class _Given(NamedTuple):
+    tables: dict[str, Table]  # of the splits that have labels
+    records: dict[str, int]
+    set_aside: dict[str, int]
+    column: str | None  # that named each row's split
+
+
+def _labelled_splits(settings: DataSettings, notes: list[str]) -> _Given:
     parts, column = source_parts(settings, notes), settings.split_column
     if len(parts) > 1 and column:
         if not settings.preset:
@@ -50,20 +101,7 @@ def read_source(settings: DataSettings, notes: list[str]) -> Source:
             found = listed(sorted(set(table.columns[settings.label])))
             notes.append(f"The {split} split has no labels ({table.origin}: {settings.label!r} holds only {found}).")
             set_aside[split] = len(table)
-
-    lacking = {split: getattr(settings.split_rule, split) for split in SPLITS[1:] if split not in given}
-    if lacking:
-        # That rows with no splits at all are split needs no note.
-        given |= _hold_out(given, lacking, settings, notes if len(given) > 1 or set_aside else [])
-    elif settings.split:
-        giver = f"the column {column!r}" if column else "the source"
-        raise InputError(f"data.split has no effect, as {giver} gives all three splits. Remove it.")
-    tables = {split: given[split] for split in SPLITS}
-    records = {split: records["train" if column or split in lacking else split] for split in SPLITS}
-    if settings.split_file:
-        tables = resplit(tables, settings.split_file, settings.label)
-        records = dict.fromkeys(SPLITS, sum(map(len, tables.values())))
-    return Source(tables, records, set_aside)
+    return _Given(given, records, set_aside, column)
 
 
 def source_parts(settings: DataSettings, notes: list[str]) -> Mapping[str, Part]:
@@ -79,7 +117,7 @@ def source_parts(settings: DataSettings, notes: list[str]) -> Mapping[str, Part]
             notes,
             names=settings.splits,
             subset=settings.subset,
-            one_file=bool(settings.split_column or settings.split),
+            one_file=bool(settings.split_column or settings.split or settings.folds),
             by_column=bool(settings.split_column),
         )
         return search.splits(local_file(source))
@@ -121,8 +159,9 @@ def _read(
     names = [*settings.columns("train"), *filter(None, [column, settings.split_rule.by])]
     tables, set_aside = {"train": parts["train"].read(wanted_by(settings, names, notes))}, {}
     for split in (split for split in SPLITS[1:] if split in parts):
-        # With a split file, any row may become a training row.
-        wanted = wanted_by(settings, settings.columns("train" if settings.split_file else split), notes)
+        # With a split file or folds, any row may become a training row.
+        own = names if settings.split_file or settings.folds else settings.columns(split)
+        wanted = wanted_by(settings, own, notes)
         try:
             tables[split] = parts[split].read(_with_unit(wanted, parts[split], settings.split_rule.by))
         except InputError:

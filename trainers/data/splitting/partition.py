@@ -16,6 +16,20 @@ class TooFewRowsError(InputError):
     """A table cannot fill every split."""
 
 
+def row_units(table: Table, settings: DataSettings) -> list[str]:
+    """For each row, a name that it shares with the rows that must be in its split."""
+    texts = [f"text {key}" for key in text_keys([table.columns[name] for name in settings.text])]
+    if (by := settings.unit_column) is None:
+        return texts
+    return [f"by {fold(own)}" if own.strip() else text for own, text in zip(table.columns[by], texts, strict=True)]
+
+
+def unit_name(settings: DataSettings) -> str:
+    """What a message calls those units."""
+    key = "data.split.by" if settings.split_rule.by else "data.cluster"
+    return f"values of {settings.unit_column!r} ({key})" if settings.unit_column else "different texts"
+
+
 def partition(table: Table, settings: DataSettings, shares: Mapping[str, float]) -> dict[str, Table]:
     """Splits a table. `shares` gives the share of each held-out split, and the other rows are for training."""
     rule, groups = settings.split_rule, settings.groups
@@ -27,9 +41,7 @@ def partition(table: Table, settings: DataSettings, shares: Mapping[str, float])
     )
     flags = [read_flags(table, name).tolist() for name in groups.overlapping]
     strata = list(zip(keys, *flags, strict=True)) if flags else keys
-    units = texts = [f"text {key}" for key in text_keys([columns[name] for name in settings.text])]
-    if by := settings.unit_column:
-        units = [f"by {fold(own)}" if own.strip() else unit for own, unit in zip(columns[by], units, strict=True)]
+    units = row_units(read, settings)
 
     shares = {"train": 1 - sum(shares.values()), **shares}
     # Of the votes on a text only the winning row is placed, and the others follow it.
@@ -43,13 +55,13 @@ def partition(table: Table, settings: DataSettings, shares: Mapping[str, float])
     )
     rows_by_split = {split: [placed[i] for i in side] for split, side in zip(shares, sides, strict=True)}
     if settings.votes:
+        texts = list(text_keys([columns[name] for name in settings.text]))
         homes = {texts[row]: split for split, rows in rows_by_split.items() for row in rows}
         for row in set(range(len(table))) - set(placed):
             rows_by_split[homes.get(texts[row], "train")].append(row)
     if empty := [split for split, rows in rows_by_split.items() if not any(labels[row] >= 0 for row in rows)]:
-        kept = f"values of {by!r} (data.{'split.by' if rule.by else 'cluster'})" if by else "different texts"
         raise TooFewRowsError(
             f"The {empty[0]} split is empty: {table.origin} has {len(table):,} rows to split, with "
-            f"{len(set(units)):,} {kept}. That is too few to give every class a place in each split."
+            f"{len(set(units)):,} {unit_name(settings)}. That is too few to give every class a place in each split."
         )
     return {split: table.take(sorted(rows)) for split, rows in rows_by_split.items()}

@@ -31,6 +31,22 @@ def split_rows(
     return min(splits, carried, key=miss)
 
 
+def fold_rows(
+    units: Sequence[str], strata: Sequence[Hashable], labels: Sequence[int], folds: int, seed: int
+) -> list[list[int]]:
+    """The rows of each of `folds` equal parts, as `split_rows` makes them, unless that puts a whole class in one."""
+    shares = [1 / folds] * folds
+
+    def confined(parts: list[list[int]]) -> int:
+        spread = Counter(label for rows in parts for label in {labels[row] for row in rows})
+        return sum(count == 1 for count in spread.values())
+
+    parts = split_rows(units, strata, labels, shares, seed)
+    if not confined(parts):
+        return parts
+    return min(parts, _split_with_carry(unit_members(units, seed), strata, labels, shares, seed), key=confined)
+
+
 def split_units(members: list[list[int]], strata: Sequence[Hashable], shares: Sequence[float]) -> list[list[int]]:
     """Gives each unit to the split in which its strata are furthest below their share.
 
