@@ -17,21 +17,20 @@ MANY_PREDICTIONS = 1e8  # bytes
 
 def show_grid(console: Console, sweep: Sweep) -> None:
     """The part that needs neither the data nor the model."""
-    seeds, levels = len(sweep.settings.seeds), len(sweep.settings.data.label_noise)
-    headline, searched = (
-        f"{sweep.name}: {counted(sweep.trial_count, 'trial')}",
-        sweep.settings.search.algorithm != "grid",
-    )
+    seeds, folds = len(sweep.settings.seeds), sweep.settings.data.folds or 1
+    repeats = seeds * folds * len(sweep.settings.data.label_noise)  # of each point
+    headline = f"{sweep.name}: {counted(sweep.trial_count * folds, 'trial')}" + f" in {folds} folds" * (folds > 1)
+    searched = sweep.settings.search.algorithm != "grid"
     # Other first models, and those that a search chooses, are counted with the stages.
     hooks = ("first_models", "stage_names")
     if not searched and not any(point.method.overrides(hook) for point in sweep.points for hook in hooks):
         recipes = {point.identify for point in sweep.points if point.identify}
-        headline += f", {counted(seeds * levels * len(recipes), 'identification training')}"
+        headline += f", {counted(repeats * len(recipes), 'identification training')}"
     console.print(f"{headline}\n", style="bold")
     table = new_table(["Method", "Group labels"], ["Points" if searched else "Grid points", "Seeds", "Trials"])
     for label, given in sweep.protocol().items():
         name, points = f"{label} (baseline)" if label == sweep.baseline else label, given["grid_points"]
-        table.add_row(name, given["group_labels"], f"{points:,}", f"{seeds:,}", f"{points * seeds * levels:,}")
+        table.add_row(name, given["group_labels"], f"{points:,}", f"{seeds:,}", f"{points * repeats:,}")
     console.print(table, "")
 
 

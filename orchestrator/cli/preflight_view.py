@@ -12,6 +12,8 @@ from trainers.data.preflight import Place, find_repeats
 from trainers.data.settings import SPLITS
 
 _HEADINGS = [split.capitalize() for split in SPLITS]
+_FOLDED_HEADINGS = ["Train, fold 1", "Validation, fold 1", "Test, all folds"]
+_LEAK = "Leak: an earlier split has the text"
 _FATES = {
     "read": "Read",
     "unlabelled": "Dropped: no label",
@@ -27,20 +29,22 @@ _FATES = {
 
 def show_data(console: Console, plan: Plan) -> None:
     corpus, checks = plan.corpus, check_data(plan)
-    repeats = find_repeats(corpus)
+    repeats = find_repeats(plan.parts[0].corpus)  # a fold's three splits have every row once
     findings = {
         "Repeat a text of their split": (repeats.duplicates, "The same text twice counts twice"),
-        "Leak: an earlier split has the text": (repeats.leaks, "Leaks"),
+        _LEAK: (repeats.leaks, "Leaks"),
         "Have another label elsewhere": (repeats.conflicts, "One text has several labels, so some may be wrong"),
     }
-    rows = new_table(["Rows"], [*_HEADINGS, "Total"])
-    counts = {title: [getattr(corpus.ledger[split], fate) for split in SPLITS] for fate, title in _FATES.items()}
+    rows = new_table(["Rows"], ["Total"] if plan.folds else [*_HEADINGS, "Total"])
+    counts = {title: [getattr(each, fate) for each in corpus.ledger.values()] for fate, title in _FATES.items()}
     counts = {title: each for title, each in counts.items() if any(each)}
-    for title, each in (
-        counts | {title: list(found.counts.values()) for title, (found, _) in findings.items()}
-    ).items():
-        rows.add_row(title, *(f"{count:,}" for count in (*each, sum(each))), end_section=title == _FATES["kept"])
-    console.print(rows, "", _groups(corpus, checks), "")
+    counts |= {title: list(found.counts.values()) for title, (found, _) in findings.items()}
+    if plan.folds:
+        counts[_LEAK] = [checks.leaks["test"]]
+    for title, each in counts.items():
+        cells = [sum(each)] if plan.folds else [*each, sum(each)]
+        rows.add_row(title, *(f"{count:,}" for count in cells), end_section=title == _FATES["kept"])
+    console.print(rows, "", *([_folds(plan), ""] if plan.folds else []), _groups(corpus, checks, bool(plan.folds)), "")
 
     warnings = data_warnings(plan, checks)
     for found, meaning in findings.values():
@@ -57,11 +61,18 @@ def _named(place: Place) -> str:
     return f"row {place[1]:,} ({place[0]})"
 
 
-def _groups(corpus: Corpus, checks: Checks) -> Table:
+def _folds(plan: Plan) -> Table:
+    table = new_table(["Fold"], _HEADINGS)
+    for number, part in enumerate(plan.folds, start=1):
+        table.add_row(str(number), *(f"{len(part.corpus.splits[split].rows):,}" for split in SPLITS))
+    return table
+
+
+def _groups(corpus: Corpus, checks: Checks, folded: bool) -> Table:
     shares = {"Truncated": checks.truncated}
     if any(share >= 0.0005 for share in checks.unknown_tokens.values()):
         shares["Unknown tokens"] = checks.unknown_tokens
-    table = new_table(["Group"], [*_HEADINGS, *shares])
+    table = new_table(["Group"], [*(_FOLDED_HEADINGS if folded else _HEADINGS), *shares])
     sizes, least = [corpus.splits[split].truth.sizes for split in SPLITS], corpus.splits["test"].truth.min_size
     for i, name in enumerate(corpus.group_names):
         cells = [f"{each[i]:,}" if each[i] else "absent" for each in sizes]

@@ -25,7 +25,7 @@ def report(folder: str, kind: str | None, output: str | None) -> None:
 
     kinds = {f".{suffix}": name for name, suffix in publishing.SUFFIXES.items() if kind in (None, name)}
     path = checked_output(output, *kinds) if output else None
-    suffix, study = path.suffix.lower() if path else next(iter(kinds)), Study.at(folder)
+    suffix, study = path.suffix.lower() if path else next(iter(kinds)), Study.pooled(folder)
     content = publishing.report(study, kinds[suffix]).encode()
     if path:
         with replacing(path, Backup(lambda old: is_report(old, content), tell)) as partial:
@@ -48,11 +48,11 @@ def audit(folder: str, output: str, top: int, method: str | None) -> None:
     from orchestrator.results.study import Study
     from orchestrator.wording import counted
 
-    path, study = checked_output(output, ".csv", ".xlsx"), Study.at(folder)
+    path, study = checked_output(output, ".csv", ".xlsx"), Study.pooled(folder)
     study.protect(path)
     found = auditing.audit(study, method, top, tell)
     (write_csv if path.suffix.lower() == ".csv" else write_workbook)(path, found.table, backup=Backup(is_audit, tell))
-    rows = counted(len(study.train.rows), "training row")
+    rows = counted(found.rows, "row" if study.results.folds else "training row")
     click.echo(
         f"Wrote {output}: the {len(found.table) - 1:,} most suspect of {rows}.\n"
         f"Judged by {found.judges}, with {counted(found.disputed, 'label')} in dispute."
@@ -95,7 +95,7 @@ def compare(
     from orchestrator.results.study import Study, describe_trial
     from orchestrator.wording import plain_console, printable
 
-    study, console = Study.at(folder), plain_console()
+    study, console = Study.pooled(folder), plain_console()
     trial = study.model(method, seed)
     data, records = study.results.settings.data, study.results.records["test"]
     other_model = read_other_model(predictions, column, sheet, study.test, data, records, unknown_is_wrong, encoding)
@@ -106,5 +106,10 @@ def compare(
     console.print(f"{sides}\n\nTest accuracy (%)", soft_wrap=True)
     ours, checks = study.test_predictions(trial), study.results.checks
     show_contrast(console, contrast(ours, other_model.predictions, study.test.truth, study.results.classes))
+    if folds := study.results.folds:
+        tell(
+            f"Warning: ours are the predictions of {folds.count} models, each for the fold that it had not seen. "
+            "These p-values allow for the choice of rows, and not for the models' shared training rows."
+        )
     if checks and (leaks := checks.leaks["test"]):
         tell(f"Warning: {leaks:,} of the test rows repeat a training or validation text, which favours ours.")

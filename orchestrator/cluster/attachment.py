@@ -16,13 +16,12 @@ from orchestrator.store.stages import SCRATCH, Store
 
 
 def context_of(plan: Plan) -> Context:
-    settings, tokens = plan.sweep.settings, plan.graph.inputs.tokens
-    assert tokens
+    settings, inputs = plan.sweep.settings, [part.graph.inputs for part in plan.parts]
     return Context(
         store=Store(plan.root),
         pretrained=plan.pretrained,
         select=settings.select,
-        validation={tokens.key: plan.corpus.splits["validation"].truth},
+        validation={each.tokens.key: each.corpus.splits["validation"].truth for each in inputs if each.tokens},
         accumulation_steps=settings.resources.accumulation_steps,
         checkpoint_seconds=60 * settings.resources.checkpoint_minutes,
     )

@@ -19,7 +19,7 @@ from orchestrator.cluster.tune_trial import NUMBER, WaitingTrial
 from orchestrator.config.grid import Trial
 from orchestrator.config.selection import Selection
 from orchestrator.planning.search import Search
-from orchestrator.stats.selection import Scores
+from orchestrator.stats.selection import RANKED, Scores, summary
 from trainers.errors import TrainingError
 
 TRIAL_RESTARTS = 3  # of a trial's own process, which loses no work with it
@@ -30,11 +30,12 @@ class Tuning:
 
     def __init__(self, board: Any, rule: Selection, node: str, open_trials: int, stop: threading.Event) -> None:
         self._board, self._node, self._open_trials, self._stop = board, node, open_trials, stop
-        self._metrics: dict[str, str] = {f"validation_{name}": name for name in (rule.metric, "accuracy")}
+        self._rule, self._mode = rule, "min" if rule.lower_is_better else "max"
+        self._metrics: dict[str, str] = {f"validation_{name}": name for name in (RANKED, rule.metric, "accuracy")}
         self._numbers: dict[Trial, int] = {}
 
     def run(self, search: Search, on_trial: Callable[[Trial], None]) -> None:
-        searcher = _Searcher(search, on_trial, self._numbers, self._metrics)
+        searcher = _Searcher(search, on_trial, self._numbers, self._metrics, self._mode)
         place = tune.PlacementGroupFactory([{"memory": 2**20}], bundle_label_selector=[{"ray.io/node-id": self._node}])
         # The store is what resumes a sweep, so Tune's own state is thrown away.
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
@@ -42,7 +43,7 @@ class Tuning:
                 tune.with_resources(tune.with_parameters(WaitingTrial, board=self._board), place),
                 tune_config=tune.TuneConfig(
                     metric=next(iter(self._metrics)),
-                    mode="max",
+                    mode=self._mode,
                     search_alg=searcher,
                     num_samples=-1,  # the searcher says when it has finished
                     max_concurrent_trials=self._open_trials,
@@ -61,7 +62,8 @@ class Tuning:
             raise TrainingError("Ray Tune lost a trial again and again. Run again to resume.")
 
     def end_trial(self, trial: Trial, validation: Scores | None) -> None:
-        result = {key: validation[name] for key, name in self._metrics.items()} if validation else {}
+        figures = summary(validation, self._rule) if validation else None
+        result = {key: figures[name] for key, name in self._metrics.items()} if figures else {}
         self._board.post.remote(self._numbers[trial], result | {"failed": validation is None})
 
 
@@ -69,9 +71,14 @@ class _Searcher(Searcher):
     """Tune's side of `Search`."""
 
     def __init__(
-        self, search: Search, on_trial: Callable[[Trial], None], numbers: dict[Trial, int], metrics: dict[str, str]
+        self,
+        search: Search,
+        on_trial: Callable[[Trial], None],
+        numbers: dict[Trial, int],
+        metrics: dict[str, str],
+        mode: str,
     ) -> None:
-        super().__init__(metric=next(iter(metrics)), mode="max")
+        super().__init__(metric=next(iter(metrics)), mode=mode)
         self._search, self._on_trial, self._numbers, self._metrics = search, on_trial, numbers, metrics
         self._open: dict[str, Trial] = {}
         self._lost = False
@@ -81,6 +88,7 @@ class _Searcher(Searcher):
             return Searcher.FINISHED if self._lost or self._search.finished else None
         self._open[trial_id], self._numbers[trial] = trial, len(self._numbers)
         config = {"method": trial.point.label, **trial.point.params, "seed": trial.seed, NUMBER: self._numbers[trial]}
+        config |= {"trial.fold": trial.fold} if trial.fold else {}
         _log("proposes", trial_id, config)
         self._on_trial(trial)
         return config

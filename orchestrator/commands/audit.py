@@ -1,4 +1,4 @@
-"""The training rows that are most likely mislabelled."""
+"""The training rows that are most likely mislabelled. Under `data.folds`, that is any row."""
 
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,6 +12,7 @@ from orchestrator.commands.judges import cross_fitted, has_judges, own_judges, o
 from orchestrator.results.records import TrialRecord
 from orchestrator.results.study import Say, Study, ranked_entries
 from orchestrator.stages.shards import read_shard
+from trainers.data.split import Split
 
 LONGEST_CELL = 32_000  # a spreadsheet would spill a longer one into the next rows
 
@@ -19,8 +20,18 @@ LONGEST_CELL = 32_000  # a spreadsheet would spill a longer one into the next ro
 class Audit(NamedTuple):
     table: list[list[Any]]  # with its header
     judges: str
-    disputed: int  # of all training rows
+    rows: int  # that were judged
+    disputed: int  # of those
     finding: Finding | None  # of cross-fitted judges, if they can be followed
+
+
+class _Judged(NamedTuple):
+    rows: Split
+    labels: np.ndarray
+    judges: str
+    logits: np.ndarray  # (judges, rows, classes)
+    unseen: np.ndarray | None  # (judges, rows), where they were cross-fitted
+    distance: np.ndarray | None
 
 
 def audit(study: Study, method: str | None, top: int, say: Say) -> Audit:
@@ -28,13 +39,11 @@ def audit(study: Study, method: str | None, top: int, say: Say) -> Audit:
 
 
 def _audit(study: Study, method: str | None, top: int, say: Say) -> Audit:
-    trials = study.trials_of(method) if method else _default_trials(study)
-    store, rows, classes = study.store, study.train, study.results.classes
-    labels = study.training_labels(trials[0])
-    judges = (own_models if method and not has_judges(study, trials[0]) else cross_fitted)(study, trials, say)
-    logits = np.stack([store.read_array(infer, "logits") for infer in judges.infers])
-    judged = opinions(logits, labels)
-    finding = None if judges.unseen is None else cross_fit(logits, judges.unseen, labels)
+    rows, labels, judges, logits, unseen, distance = (
+        _by_folds(study, method) if study.results.folds else _by_judges(study, method, say)
+    )
+    judged, classes = opinions(logits, labels), study.results.classes
+    finding = None if unseen is None else cross_fit(logits, unseen, labels)
     loss, chances = (finding.scores, {"wrong_chance": finding.doubts}) if finding else (judged.loss, {})
     if len(np.unique(judged.predicted)) == 1:
         say("Warning: these models give every row one class, so the ranking says little. Try another --method.")
@@ -42,10 +51,6 @@ def _audit(study: Study, method: str | None, top: int, say: Say) -> Audit:
     elif finding and cannot_judge(finding, labels):
         say("Warning: these models doubt most of a class, so the ranking says little. They may need more epochs.")
         finding = None
-    shards = (
-        [partial(read_shard, store, each, i) for i in range(store.info(each)["shards"])] for each in judges.infers
-    )
-    distance = np.mean([np.sqrt(sharded_distances(each).squared) for each in shards], axis=0)
 
     texts = ["text", "text_pair"][: len(rows.texts)]
     header = ["rank", "file_row", "row", *texts, "label", "prediction", "loss", "distance", "agreement", "group"]
@@ -57,13 +62,34 @@ def _audit(study: Study, method: str | None, top: int, say: Say) -> Audit:
             *(each[row][:LONGEST_CELL] + "…" * (len(each[row]) > LONGEST_CELL) for each in rows.texts),
             classes[labels[row]],
             classes[judged.predicted[row]],
-            *(round(float(each[row]), 3) for each in (loss, distance, judged.agreement)),
+            *("" if each is None else round(float(each[row]), 3) for each in (loss, distance, judged.agreement)),
             rows.truth.group_of(row),
             *(round(float(each[row]), 3) for each in chances.values()),
         ]
         for rank, row in enumerate(np.argsort(-loss, kind="stable")[:top], start=1)
     ]
-    return Audit([[*header, *chances], *table], judges.description, int((judged.predicted != labels).sum()), finding)
+    return Audit([[*header, *chances], *table], judges, len(labels), int((judged.predicted != labels).sum()), finding)
+
+
+def _by_judges(study: Study, method: str | None, say: Say) -> _Judged:
+    trials, store = study.trials_of(method) if method else _default_trials(study), study.store
+    judges = (own_models if method and not has_judges(study, trials[0]) else cross_fitted)(study, trials, say)
+    logits = np.stack([store.read_array(infer, "logits") for infer in judges.infers])
+    shards = (
+        [partial(read_shard, store, each, i) for i in range(store.info(each)["shards"])] for each in judges.infers
+    )
+    distance = np.mean([np.sqrt(sharded_distances(each).squared) for each in shards], axis=0)
+    return _Judged(study.train, study.training_labels(trials[0]), judges.description, logits, judges.unseen, distance)
+
+
+def _by_folds(study: Study, method: str | None) -> _Judged:
+    """Every row already has a prediction from a model that had not seen it. By default, ordinary training's."""
+    results = study.results
+    ordinary = any(trial.selected and trial.method == results.erm for trial in results.trials)
+    trials = study.trials_of(method or (results.erm if ordinary else None))
+    logits = np.log(np.maximum([study.test_probabilities(trial) for trial in trials], np.finfo(float).tiny))
+    judges = f"{trials[0].entry}'s model of each row's fold" + (f", over {len(trials)} seeds" if trials[1:] else "")
+    return _Judged(study.test, study.test.truth.labels, judges, logits, np.ones(logits.shape[:2], bool), None)
 
 
 def _default_trials(study: Study) -> list[TrialRecord]:

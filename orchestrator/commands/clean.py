@@ -51,8 +51,10 @@ def find_removable(root: Root) -> Cleaning:
         results = read_results(root, name)
         for trial in results.trials if results else []:
             params = "".join(f" {key}={value}" for key, value in trial.params.items())
-            labels[trial.training] = f"{name}: {trial.method}{params} seed={trial.seed}"
-            if trial.selected and trial.training:
+            labels[trial.training] = f"{name}: {trial.method}{params} seed={trial.seed}" + f" fold={trial.fold}" * bool(
+                trial.fold
+            )
+            if (trial.selected or trial.selected_in_fold) and trial.training:
                 if model := find_stage(store, trial.training):
                     selected.update(model.type.kept_with(model.id, store))
                 elif any(key == trial.training and key not in needed for _, key in contents):

@@ -19,9 +19,10 @@ from orchestrator.results.outcome import Outcome, evaluate, write_predictions
 from orchestrator.results.records import Results
 from orchestrator.results.rows import rows_paths, write_rows
 from orchestrator.results.study import Study
+from orchestrator.stats.selection import ranked_score
 from orchestrator.store.claims import claim
 from orchestrator.store.damage import despite_damage
-from orchestrator.store.stages import STORE, digest
+from orchestrator.store.stages import STORE
 
 MOST_NOTES = 8  # on damaged files, in the results. The terminal has had them all.
 
@@ -51,18 +52,19 @@ def execute_sweep(sweep: Sweep, out: str | Path, address: str | None = None, pro
 
     outcomes: dict[Trial, Outcome] = {}
     folder, warnings = plan.root.child(sweep.name), make_way(plan.root, sweep.name)
-    rows_key, earlier = digest([plan.texts_key, plan.scoring_key]), read_results(plan.root, sweep.name)
+    rows_key, earlier = plan.rows_key, read_results(plan.root, sweep.name)
     checks = check_data(plan, earlier.checks if earlier and earlier.rows == rows_paths(rows_key) else None)
     every_trial = sweep.settings.predictions == "all"
-    with Progress(sweep.settings.select.metric, show=progress) as display, Tracker(plan, display.warn) as tracker:
+    select = sweep.settings.select
+    with Progress(select.title, progress, select.lower_is_better) as display, Tracker(plan, display.warn) as tracker:
 
         def record(trial: Trial, cause: str | None) -> None:
-            outcome = outcomes[trial] = Outcome(trial, error=cause) if cause else evaluate(plan, trial)
+            outcome = outcomes[trial] = Outcome(trial, error=cause) if cause else evaluate(plan.part(trial), trial)
             if every_trial:
-                write_predictions(plan, outcome)
+                write_predictions(plan.part(trial), outcome)
             tracker.log_trial(outcome)
             if not cause:
-                display.offer(str(trial), outcome.metrics["validation"].score(sweep.settings.select.metric))
+                display.offer(str(trial), ranked_score(outcome.metrics["validation"].to_json(), select))
 
         # The data's warnings come before the wait, as well as under the table.
         display.warn(warnings + (data_warnings(plan, checks) if has_work else []))
@@ -75,13 +77,13 @@ def execute_sweep(sweep: Sweep, out: str | Path, address: str | None = None, pro
             rows = write_rows(plan.root, sweep.name, rows_key, plan.corpus.splits)
             results = assemble(plan, every, execution.counts(), rows, checks)
             results = results.replace(warnings=[*results.warnings, *_few([*warnings, *plan.store.notes])])
-            for outcome, recorded in zip(every, results.trials, strict=True):
-                if recorded.selected and not every_trial:
-                    write_predictions(plan, outcome)
+            for outcome, recorded in zip(every, results.trials, strict=False):  # pooled records come last
+                if (recorded.selected or recorded.selected_in_fold) and not every_trial:
+                    write_predictions(plan.part(outcome.trial), outcome)
             display.doing("Writing the report")
             return trials, results, publish_page(Study(folder, results), display.warn)
 
-        trials, results, page = despite_damage(complete, plan.graph.distrust)
+        trials, results, page = despite_damage(complete, plan.distrust)
         results = tracker.log_sweep(results, trials, page)
         write_results(plan.root, results, output_hashes(folder, results, *[PAGE_NAME] * bool(page)))
     claim(plan.root, sweep.name, [step.stage.key for step in plan.new_steps(execution.failed) if step.stage])

@@ -98,7 +98,7 @@ class Execution:
         self._events.put(partial(function, *arguments))
 
     def _add(self, trial: Trial) -> None:
-        lineage = self._plan.graph.lineage(trial)
+        lineage = self._plan.lineage(trial)
         later = lineage.pending[1].cost.rows if lineage.pending else 0
         self._scheduler.add(trial, priority=later + sum(stage.cost.rows for stage in lineage.missing(self._plan.store)))
 
@@ -108,7 +108,7 @@ class Execution:
             raise error
 
     def _missing(self, trial: Trial) -> list[Stage]:
-        self._claim({stage.key for stage in self._plan.graph.lineage(trial).stages})
+        self._claim({stage.key for stage in self._plan.lineage(trial).stages})
         stages = self._plan.missing(trial)
         for stage in stages:
             self._names.setdefault(stage.job, str(trial))

@@ -1,5 +1,6 @@
 """The progress display, on standard error: live on a terminal, and plain lines elsewhere."""
 
+import math
 import sys
 import time
 from collections.abc import Mapping
@@ -10,17 +11,18 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.text import Text
 
-from orchestrator.wording import METRIC_NAMES, duration, printable
+from orchestrator.wording import duration, printable
 
 LINE_SECONDS = 15  # between plain lines
 
 
 class Progress:
-    def __init__(self, metric: str, show: bool = True) -> None:
+    def __init__(self, metric: str, show: bool = True, lower_is_better: bool = False) -> None:
+        """`metric` is what the display calls the scores that are offered."""
         # Bound to the stream itself, since `sys.stderr` points at Ray's log file while Ray runs.
         self._console = Console(file=sys.stderr, quiet=not show, markup=False, highlight=False, emoji=False)
         self._live = Live(console=self._console, transient=True, redirect_stdout=False, redirect_stderr=False)
-        self._metric = METRIC_NAMES[metric]
+        self._metric, self._sign = metric, -1 if lower_is_better else 1
         self._activity = "Preparing"
         self._work: dict[object, float] = {}  # of each stage still to end
         self._fractions: dict[object, float] = {}
@@ -63,7 +65,7 @@ class Progress:
         self._show()
 
     def offer(self, trial: str, score: float) -> None:
-        if self._best is None or score > self._best[0]:
+        if not math.isnan(score) and (self._best is None or self._sign * (score - self._best[0]) > 0):
             self._best = score, trial
             self._show()
 

@@ -34,8 +34,8 @@ def footprint(plan: Plan) -> float:
 def prediction_bytes(plan: Plan) -> float:
     """The size of the files of predictions, which hold a probability for each class."""
     settings, corpus = plan.sweep.settings, plan.corpus
-    trials = plan.trials if settings.predictions == "all" else len(plan.sweep.spaces) * len(settings.seeds)
-    rows = sum(len(corpus.splits[name].rows) for name in corpus.scored)
+    trials = plan.sweep.trial_count if settings.predictions == "all" else len(plan.sweep.spaces) * len(settings.seeds)
+    rows = sum(len(part.corpus.splits[name].rows) for part in plan.parts for name in corpus.scored)
     return PROBABILITY_BYTES * trials * rows * (len(corpus.classes) + 1)
 
 

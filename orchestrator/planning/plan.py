@@ -2,24 +2,25 @@
 
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from orchestrator.config.grid import Trial
+from orchestrator.config.grid import MAX_TRIALS, Trial
 from orchestrator.config.sweep import Sweep
 from orchestrator.planning.graph import Graph, best_stored_graph
 from orchestrator.planning.search import Search
-from orchestrator.stages.base import ALWAYS_LISTED, Cost, Stage, stage_types
+from orchestrator.stages.base import ALWAYS_LISTED, Cost, Lineage, Stage, stage_types
 from orchestrator.stages.inputs import SweepInputs
 from orchestrator.stages.prepare import all_texts
 from orchestrator.stages.train import Predicts
 from orchestrator.stats.selection import Scores
-from orchestrator.store.damage import despite_damage
+from orchestrator.store.damage import Damaged, despite_damage
 from orchestrator.store.root import Root, first_existing
 from orchestrator.store.stages import STORE, Store, digest
 from trainers.data.corpus import Corpus, load_corpus
+from trainers.data.folds import Folding, load_folds
 from trainers.errors import InputError
 from trainers.models.pretrained import Pretrained, locate
 
@@ -39,11 +40,33 @@ class Step:
 
 @dataclass(frozen=True)
 class Plan:
-    """A sweep together with its data, its model and its store."""
+    """A sweep together with its data, its model and its store.
+
+    Under `data.folds`, each fold has an ordinary plan, and this one covers their trials. Its own corpus is
+    `Folding.whole`, on which nothing is trained.
+    """
 
     sweep: Sweep
     root: Root
     graph: Graph
+    folds: tuple["Plan", ...] = ()
+    folding: Folding | None = None
+
+    @property
+    def parts(self) -> tuple["Plan", ...]:
+        """The plans that have trials of their own: each fold's, or else this one."""
+        return self.folds or (self,)
+
+    def part(self, trial: Trial) -> "Plan":
+        """The plan whose data the trial has."""
+        return self.folds[trial.fold - 1] if self.folds and trial.fold else self
+
+    def lineage(self, trial: Trial) -> Lineage:
+        return self.part(trial).graph.lineage(trial)
+
+    def distrust(self, damage: Damaged) -> None:
+        for part in self.parts:
+            part.graph.distrust(damage)
 
     @property
     def corpus(self) -> Corpus:
@@ -64,7 +87,7 @@ class Plan:
 
     @property
     def trials(self) -> int:
-        return self.sweep.trial_count
+        return self.sweep.trial_count * len(self.parts)
 
     @property
     def stages(self) -> dict[str, dict[str, int]]:
@@ -75,18 +98,18 @@ class Plan:
 
     def missing(self, trial: Trial) -> list[Stage]:
         """The stages that the trial needs next, parents first. With none, it has finished."""
-        return self.graph.lineage(trial).missing(self.store)
+        return self.lineage(trial).missing(self.store)
 
     def validation(self, trial: Trial) -> Scores | None:
         """The trial's validation metrics at its chosen epoch, or None if it has not finished."""
         if self.missing(trial):
             return None
-        inputs, (model,) = self.graph.inputs, self.graph.lineage(trial).all(Predicts)
+        inputs, (model,) = self.part(trial).graph.inputs, self.lineage(trial).all(Predicts)
         return inputs.validation_history(model.id)[inputs.chosen_epoch(model.id)]
 
     def search(self, failed: Collection[Trial] = ()) -> Search:
         """The sweep's search, replayed as far as the store has its results."""
-        search = Search(self.sweep)
+        search = Search(self.sweep, len(self.folds))
         with self.store.at_one_moment():
             search.replay(self.validation, failed)
         return search
@@ -105,7 +128,7 @@ class Plan:
             return step.new, -order.index(step.name)
 
         for trial in (*search.asked, *search.expected()):
-            lineage = self.graph.lineage(trial)
+            lineage = self.lineage(trial)
             new = {stage.key: stage for stage in lineage.missing(self.store)}
             for stage in lineage.stages:
                 step = Step(stage.step, new.get(stage.key, stage), stage.cost, stage.key in new)
@@ -143,6 +166,11 @@ class Plan:
         min_size = self.sweep.settings.data.groups.min_size
         return digest([self.corpus.classes, self.corpus.group_names, min_size, arrays])
 
+    @property
+    def rows_key(self) -> str:
+        """Names the files of rows that are kept beside the results."""
+        return digest([self.texts_key, self.scoring_key])
+
     @cached_property
     def loaded(self) -> tuple["Classifier", Any]:
         """The model and its tokenizer. A sweep with nothing left to train never loads them."""
@@ -154,22 +182,42 @@ class Plan:
 def plan_sweep(sweep: Sweep, out: str | Path = "runs") -> Plan:
     """Reads and checks the data and finds the model, downloading either if need be. It writes nothing to `out`."""
     root, settings = _checked_root(out, sweep.name), sweep.settings
-    inputs = SweepInputs(
-        corpus=(corpus := load_corpus(settings.data)),
-        pretrained=locate(settings.model).for_classes(corpus.classes),
-        store=Store(root).remembering(),
-        select=settings.select,
-    )
+    if (trials := sweep.trial_count * (settings.data.folds or 1)) > MAX_TRIALS:
+        raise InputError(f"data.folds: the folds have {trials:,} trials, and the limit is {MAX_TRIALS:,}. Use fewer.")
+    folding = load_folds(settings.data) if settings.data.folds else None
+    corpora = folding.corpora if folding else [load_corpus(settings.data)]
+    pretrained, store = locate(settings.model).for_classes(corpora[0].classes), Store(root).remembering()
+
+    def inputs_of(corpus: Corpus) -> SweepInputs:
+        return SweepInputs(corpus=corpus, pretrained=pretrained, store=store, select=settings.select)
+
+    inputs = [inputs_of(corpus) for corpus in corpora]
 
     def planned() -> Plan:
-        with inputs.store.at_one_moment():
-            plan = Plan(sweep, root, best_stored_graph(inputs, sweep.trials))
-            for trial in sweep.trials:  # each method checks the data
-                plan.graph.lineage(trial)
+        with store.at_one_moment():
+            parts = [_part(sweep, root, each, number if folding else None) for number, each in enumerate(inputs, 1)]
+            plan = Plan(sweep, root, Graph(inputs_of(folding.whole)), tuple(parts), folding) if folding else parts[0]
             plan.steps()  # reads all that a plan rests on, so that its callers meet no damage
         return plan
 
-    return despite_damage(planned, inputs.distrust)
+    def distrust(damage: Damaged) -> None:
+        for each in inputs:
+            each.distrust(damage)
+
+    return despite_damage(planned, distrust)
+
+
+def _part(sweep: Sweep, root: Root, inputs: SweepInputs, fold: int | None) -> Plan:
+    trials = [replace(trial, fold=fold) for trial in sweep.trials]
+    try:
+        plan = Plan(sweep, root, best_stored_graph(inputs, trials))
+        for trial in trials:  # each method checks the data
+            plan.lineage(trial)
+    except InputError as error:
+        if fold is None or isinstance(error, OSError | Damaged):  # the store's fault
+            raise
+        raise InputError(f"Fold {fold}: {error}") from error
+    return plan
 
 
 def _checked_root(out: str | Path, name: str) -> Root:

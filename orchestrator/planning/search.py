@@ -2,6 +2,7 @@
 
 from collections import Counter, deque
 from collections.abc import Callable, Collection
+from dataclasses import replace
 
 from orchestrator.config.grid import Space, Trial
 from orchestrator.config.sweep import Sweep, SweepSettings
@@ -10,10 +11,15 @@ from orchestrator.stats.selection import Scores
 
 
 class Search:
-    """One searcher for each line of the results, behind one `ask` and one `tell`."""
+    """One searcher for each line of the results, behind one `ask` and one `tell`.
 
-    def __init__(self, sweep: Sweep) -> None:
-        self._searchers = [_searcher(space, sweep.settings) for space in sweep.spaces]
+    Each of `folds` has searchers of its own, since its validation rows are the test rows of the others.
+    """
+
+    def __init__(self, sweep: Sweep, folds: int = 0) -> None:
+        numbers = [*range(1, folds + 1)] or [None]
+        self._folds = {_searcher(space, sweep.settings): fold for fold in numbers for space in sweep.spaces}
+        self._searchers = list(self._folds)
         self._proposed: dict[Searcher, deque[Trial]] = {searcher: deque() for searcher in self._searchers}
         self._proposer: dict[Trial, Searcher] = {}
         self._running: Counter[Searcher] = Counter()
@@ -30,11 +36,11 @@ class Search:
 
     def trials(self) -> list[Trial]:
         """Every trial for the results, in their order. That includes the ones that pruning left out."""
-        return [trial for searcher in self._searchers for trial in searcher.trials()]
+        return [trial for searcher in self._searchers for trial in self._in_fold(searcher, searcher.trials())]
 
     def expected(self) -> list[Trial]:
         """Stand-ins for the trials that are still to be chosen."""
-        return [trial for searcher in self._searchers for trial in searcher.expected()]
+        return [trial for searcher in self._searchers for trial in self._in_fold(searcher, searcher.expected())]
 
     def ask(self) -> Trial | None:
         """The next trial, or None until more results are told.
@@ -69,9 +75,12 @@ class Search:
         return self._proposed[searcher]
 
     def _propose(self, searcher: Searcher) -> list[Trial]:
-        trials = searcher.propose()
+        trials = self._in_fold(searcher, searcher.propose())
         self._proposer |= dict.fromkeys(trials, searcher)
         return trials
+
+    def _in_fold(self, searcher: Searcher, trials: list[Trial]) -> list[Trial]:
+        return [replace(trial, fold=self._folds[searcher]) for trial in trials]
 
 
 def _searcher(space: Space, settings: SweepSettings) -> Searcher:

@@ -19,13 +19,13 @@ MOST_NAMED = 6
 
 def check_data(plan: Plan, known: Checks | None = None) -> Checks:
     """`known` are the checks of the same rows and tokenizer. With them, the tokenizer is not loaded."""
-    corpus = plan.corpus
+    corpus, once_each = plan.corpus, plan.parts[0].corpus  # a fold's three splits have every row once
     if known:
         shares = TextShares(known.truncated, known.unknown_tokens)
     else:
         from trainers.models.classifiers import load_tokenizer
 
-        shares = text_shares(corpus, load_tokenizer(plan.pretrained), plan.sweep.settings.model.max_length)
+        shares = text_shares(once_each, load_tokenizer(plan.pretrained), plan.sweep.settings.model.max_length)
     masks = {split: ungrouped_rows(corpus.splits[split].truth, corpus.classes) for split in SPLITS}
     sizes = {name: {split: int(masks[split][name].sum()) for split in SPLITS} for name in masks["train"]}
     return Checks(
@@ -38,7 +38,10 @@ def check_data(plan: Plan, known: Checks | None = None) -> Checks:
 
 def leaks_of(plan: Plan) -> dict[str, np.ndarray]:
     """For each scored split, a mask of the rows whose text a model has been trained or selected on."""
-    return plan.graph.inputs.once("leaks", lambda: leaked_rows(plan.corpus))
+    if (folding := plan.folding) is None:
+        return plan.graph.inputs.once("leaks", lambda: leaked_rows(plan.corpus))
+    by_fold = [leaks_of(part) for part in plan.folds]
+    return by_fold[0] | {name: folding.pooled(name, [each[name] for each in by_fold]) for name in folding.tested_in}
 
 
 def data_warnings(plan: Plan, checks: Checks) -> list[str]:

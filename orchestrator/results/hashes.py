@@ -26,8 +26,11 @@ def write_hashes(folder: Root, hashes: dict[str, str]) -> None:
 
 def output_hashes(folder: Root, results: Results, *others: str) -> dict[str, str]:
     """Of the rows, the selected trials' predictions and any `others`, which a run has just written."""
-    predictions = [path for trial in results.trials if trial.selected for path in trial.predictions.values()]
-    return {path: file_hash(folder.read(path)) for path in sorted({*results.rows.values(), *predictions, *others})}
+    selected = [trial for trial in results.trials if trial.selected or trial.selected_in_fold]
+    predictions = [path for trial in selected for path in trial.predictions.values()]
+    of_folds = [fold.rows for fold in results.folds.each] if results.folds else []
+    rows = [path for each in (results.rows, *of_folds) for path in each.values()]
+    return {path: file_hash(folder.read(path)) for path in sorted({*rows, *predictions, *others})}
 
 
 def read_checked(folder: Root, path: str) -> bytes:

@@ -41,18 +41,54 @@ def ranked_entries(results: Results) -> dict[str, list[TrialRecord]]:
     return {entry: entries[entry] for entry in sorted(ranked, key=lambda entry: entries[entry][0].label_noise)}
 
 
+def first_fold(results: Results) -> Results:
+    """The results of a cross-validation's first fold alone, which has no comparisons."""
+    assert results.folds
+    fold = results.folds.each[0]
+    return results.replace(
+        groups=fold.groups,
+        rows=fold.rows,
+        selected=fold.selected,
+        checks=fold.checks,
+        trials=[trial.replace(selected=trial.selected_in_fold) for trial in results.trials if trial.fold == fold.fold],
+        comparisons=[],
+        against_erm=[],
+        folds=None,
+    )
+
+
 def describe_trial(trial: TrialRecord) -> str:
-    return f"{trial.method} {describe_params(trial.params | {'seed': trial.seed})}"
+    return f"{trial.method} {describe_params(trial.params | {'seed': trial.seed})}" + f" fold={trial.fold}" * bool(
+        trial.fold
+    )
 
 
 @dataclass(frozen=True)
 class Study:
     folder: Root  # ROOT/NAME
     results: Results
+    whole: Results | None = None  # where `results` are those of one fold
 
     @classmethod
     def at(cls, folder: str | Path) -> "Study":
+        """For the commands that need a model. Under `data.folds` it is the first fold, as an ordinary sweep."""
+        study = cls.pooled(folder)
+        return cls(study.folder, first_fold(study.results), study.results) if study.results.folds else study
+
+    @classmethod
+    def pooled(cls, folder: str | Path) -> "Study":
+        """For the commands that read predictions. Under `data.folds`, every row is among its test rows."""
         return cls(Root.at(folder), open_results(folder))
+
+    @property
+    def caveat(self) -> str | None:
+        """What a command must say of a model that comes from this study."""
+        if self.whole is None or self.whole.folds is None:
+            return None
+        return (
+            f"This model is that of fold 1 of {self.whole.folds.count}. Its test rows are that fold's "
+            f"{len(self.test.rows):,}, and it was trained or selected on the sweep's other rows."
+        )
 
     @cached_property
     def store(self) -> Store:
@@ -69,6 +105,8 @@ class Study:
     def trials_of(self, method: str | None) -> list[TrialRecord]:
         """A trial for each seed of the method's selected point. By default, of the best method on validation."""
         entries = ranked_entries(self.results)
+        if self.whole:  # all the folds choose the method
+            entries = {entry: entries[entry] for entry in ranked_entries(self.whole)} | entries
         if not entries:
             raise InputError(f"No trial of {self.results.name} has finished. Run it again.")
         for entry, trials in entries.items():
@@ -94,6 +132,12 @@ class Study:
         ids = {name: i for i, name in enumerate(self.results.classes)}
         return read_parquet(
             self.folder, trial.predictions["test"], lambda t: np.array([ids[n] for n in t["prediction"].to_pylist()])
+        )
+
+    def test_probabilities(self, trial: TrialRecord) -> np.ndarray:
+        columns = [f"p_{name}" for name in self.results.classes]
+        return read_parquet(
+            self.folder, trial.predictions["test"], lambda t: np.column_stack(t.select(columns).columns)
         )
 
     def despite_damage(self, work: Callable[[], T], say: Say) -> T:
