@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orchestrator.stats.significance import holm, mcnemar, paired_bootstrap
+from orchestrator.stats.significance import mcnemar, paired_bootstrap
 from trainers.metrics.accuracy import measure, ungrouped_rows
+from trainers.metrics.significance import holm
 from trainers.metrics.truth import GroundTruth
 
 
@@ -35,15 +36,16 @@ def contrast(ours: np.ndarray, theirs: np.ndarray, truth: GroundTruth, classes: 
         if mask.any():
             alone = replace(truth.only(mask), groups=np.zeros(mask.sum(), dtype=int), overlapping=None, min_size=1)
             parts.append((name, mask, paired_bootstrap(right[None, mask], their_right[None, mask], alone).accuracy))
-    p_values = holm([mcnemar(right[mask], their_right[mask]) for _, mask, _ in parts])
+    p_values = holm([mcnemar(right[mask], their_right[mask], truth.only(mask).clusters) for _, mask, _ in parts])
     groups = [
         Line(name, mask.sum(), their_right[mask].mean(), right[mask].mean(), ends, p)
         for (name, mask, ends), p in zip(parts, p_values, strict=True)
     ]
     deciding = {truth.group_names[group] for group in truth.deciding}
     worst = [measure(each, truth)["worst_group_accuracy"] for each in (theirs, ours)]
+    p_value = mcnemar(right, their_right, truth.clusters)
     return Contrast(
-        Line("Average", len(right), their_right.mean(), right.mean(), intervals.accuracy, mcnemar(right, their_right)),
+        Line("Average", len(right), their_right.mean(), right.mean(), intervals.accuracy, p_value),
         Line("Each one's worst group", None, worst[0], worst[1], intervals.worst_group_accuracy, None),
         groups,
         [line.name for line in groups if line.name not in deciding],

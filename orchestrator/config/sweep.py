@@ -11,7 +11,7 @@ from orchestrator.config.selection import Selection
 from orchestrator.config.validation import validated
 from trainers.data.settings import DataSettings
 from trainers.errors import InputError, nearest
-from trainers.methods import DEFAULT_BASELINE
+from trainers.methods import DEFAULT_BASELINE, METHODS
 from trainers.methods.base import Method
 from trainers.methods.plugins import available_methods
 from trainers.metrics.names import METRICS
@@ -119,12 +119,14 @@ class Sweep:
         methods = {}
         for space in self.spaces:
             method, ranges = space.points[-1].method, {key: span.written() for key, span in space.ranges.items()}
+            summary = None if method.name in METHODS else vars(type(method)).get("summary")
             methods[space.label] = {
                 "method": method.name,
                 "citation": method.citation,
                 "group_labels": self._group_labels(method),
                 "grid_points": space.budget,
                 **({"ranges": ranges} if ranges else {}),
+                **({"summary": summary} if summary else {}),
             }
         return methods
 

@@ -2,6 +2,7 @@
 
 import platform
 from collections import Counter, defaultdict
+from functools import cache, partial
 from importlib.metadata import version
 
 import numpy as np
@@ -10,22 +11,23 @@ from orchestrator.config.grid import GridPoint
 from orchestrator.config.selection import Selection
 from orchestrator.planning.plan import Plan
 from orchestrator.results.checks import data_warnings
+from orchestrator.results.comparisons import Answers, comparisons
 from orchestrator.results.files import RESULTS_FORMAT
-from orchestrator.results.outcome import Outcome
+from orchestrator.results.outcome import Outcome, with_details
 from orchestrator.results.records import (
     Checks,
-    ComparisonRecord,
     MethodRecord,
     Results,
     SplitSizes,
     StageCounts,
     TrialRecord,
     TrialStages,
+    ordinary_training,
 )
 from orchestrator.stages.detect import Detect
 from orchestrator.stages.distances import MeasureDistances
 from orchestrator.stages.infer import Infer
-from orchestrator.stats.comparison import compare, corrected
+from orchestrator.stats.scores import Predicted
 from orchestrator.stats.selection import Scores, choose_point, reaches_floor
 from orchestrator.wording import counted
 from trainers.data.settings import SPLITS
@@ -34,15 +36,30 @@ PACKAGES = ("robust-sweep", "torch", "transformers", "ray", "mlflow", "datasets"
 
 
 def assemble(
-    plan: Plan, outcomes: list[Outcome], stages: dict[str, int], rows: dict[str, str], checks: Checks
+    plan: Plan,
+    outcomes: list[Outcome],
+    stages: dict[str, int],
+    rows: dict[str, str],
+    checks: Checks,
+    compared: bool = True,
 ) -> Results:
-    """Builds a sweep's results from its trials. The tracker fills in the run ids later."""
+    """Builds a sweep's results from its trials. The tracker fills in the run ids later.
+
+    Without `compared`, nothing is resampled: there are no comparisons and no intervals.
+    """
     sweep, corpus = plan.sweep, plan.corpus
     finished = [outcome for outcome in outcomes if outcome.status == "finished"]
     pruned = {outcome.trial.point for outcome in outcomes if outcome.status == "pruned"}
     selected, floor_warnings = _select([o for o in finished if o.trial.point not in pruned], sweep.settings.select)
     chosen = [outcome for outcome in finished if selected.get(outcome.trial.point.entry) is outcome.trial.point]
+    if compared:
+        detailed = {outcome.trial: with_details(plan, outcome) for outcome in chosen}
+        outcomes = [detailed.get(outcome.trial, outcome) for outcome in outcomes]
     sizes = {split: corpus.splits[split].truth.sizes.tolist() for split in SPLITS}
+    methods = {label: MethodRecord.from_json(given) for label, given in sweep.protocol().items()}
+    erm = ordinary_training({label: each.method for label, each in methods.items()}, sweep.baseline)
+    against = cache(partial(comparisons, sweep, corpus.splits, partial(_answers, plan, chosen)))
+    warnings = [*data_warnings(plan, checks), *_method_warnings(finished), *_constant(plan, chosen), *floor_warnings]
     return Results(
         format=RESULTS_FORMAT,
         name=sweep.name,
@@ -55,14 +72,16 @@ def assemble(
         records=corpus.records,
         rows=rows,
         ood={name: len(corpus.splits[name].rows) for name in corpus.ood},
-        methods={label: MethodRecord.from_json(given) for label, given in sweep.protocol().items()},
+        methods=methods,
         stages=StageCounts(**stages),
         trials=[_trial(plan, outcome, selected, pruned) for outcome in outcomes],
         baseline=sweep.baseline,
         selected={entry: point.params for entry, point in selected.items()},
-        comparisons=_comparisons(plan, chosen),
-        warnings=data_warnings(plan, checks) + _method_warnings(finished) + _constant(plan, chosen) + floor_warnings,
+        comparisons=against(sweep.baseline) if compared else [],
+        warnings=warnings + _imprecise(sweep.settings.select, chosen),
         checks=checks,
+        positive=corpus.positive,
+        against_erm=against(erm) if erm and compared else [],
     )
 
 
@@ -80,20 +99,12 @@ def _select(finished: list[Outcome], rule: Selection) -> tuple[dict[str, GridPoi
     return selected, warnings
 
 
-def _comparisons(plan: Plan, chosen: list[Outcome]) -> list[ComparisonRecord]:
-    """Compares each method with the baseline, at each level of label noise."""
-    comparisons = []
-    for level in plan.sweep.settings.data.label_noise:
-        rows = []
-        for ood in (None, *plan.corpus.ood):
-            split = ood or "test"
-            predictions: dict[str, dict[int, np.ndarray]] = defaultdict(dict)
-            for outcome in chosen:
-                if (point := outcome.trial.point).label_noise == level:
-                    predictions[point.label][outcome.trial.seed] = outcome.logits(plan, split).argmax(axis=1)
-            rows += compare(predictions, plan.sweep.baseline, plan.corpus.splits[split].truth, ood)
-        comparisons += [ComparisonRecord(**dict(row), label_noise=level) for row in corrected(rows)]
-    return comparisons
+def _answers(plan: Plan, chosen: list[Outcome], split: str) -> Answers:
+    answers: dict[tuple[float, str], dict[int, Predicted]] = defaultdict(dict)
+    for outcome in chosen:
+        point = outcome.trial.point
+        answers[point.label_noise, point.label][outcome.trial.seed] = outcome.predicted(plan, split)
+    return answers
 
 
 def _trial(plan: Plan, outcome: Outcome, selected: dict[str, GridPoint], pruned: set[GridPoint]) -> TrialRecord:
@@ -134,9 +145,20 @@ def _constant(plan: Plan, chosen: list[Outcome]) -> list[str]:
     if np.ptp(plan.corpus.splits["validation"].truth.labels) == 0:
         return []
     seeds = Counter(outcome.trial.point.entry for outcome in chosen)
-    constant = Counter(o.trial.point.entry for o in chosen if np.ptp(o.logits(plan, "validation").argmax(axis=1)) == 0)
+    constant = Counter(o.trial.point.entry for o in chosen if np.ptp(o.predicted(plan, "validation").classes) == 0)
+    advice = "a looser select.threshold, " * bool(plan.sweep.settings.select.threshold)
     return [
         f"{entry}, on {count} of {counted(seeds[entry], 'seed')}: the model gives every validation row the same class. "
-        "Try more train.epochs, or another train.lr."
+        f"Try {advice}more train.epochs, or another train.lr."
         for entry, count in constant.items()
+    ]
+
+
+def _imprecise(rule: Selection, chosen: list[Outcome]) -> list[str]:
+    """Names the selected points that no threshold brings to `min_precision`."""
+    floor = rule.threshold.min_precision if rule.threshold else None
+    missed = (o for o in chosen if floor and not round(o.metrics["validation"].score("precision"), 12) >= floor)
+    return [
+        f"{entry}: no threshold reaches select.threshold.min_precision on validation rows, so the most precise is used."
+        for entry in dict.fromkeys(outcome.trial.point.entry for outcome in missed)
     ]

@@ -1,26 +1,28 @@
 """One trial's metrics and predictions, worked out from what its stages left in the store."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from scipy.special import softmax
 
 from detection.detectors import Finding
 from detection.grading import grade, minority_rows
 from orchestrator.config.grid import Trial
 from orchestrator.planning.plan import Plan
 from orchestrator.results.checks import leaks_of
-from orchestrator.results.records import DetectorRecord, FlagCounts, Metrics, Status
+from orchestrator.results.metric_records import Metrics
+from orchestrator.results.records import DetectorRecord, FlagCounts, Status
 from orchestrator.results.rows import write_parquet
+from orchestrator.results.split_metrics import split_metrics
 from orchestrator.stages.detect import Detect, read_finding
 from orchestrator.stages.score import read_logits
 from orchestrator.stages.train import Predicts
+from orchestrator.stats.scores import Predicted, predicted_from, threshold_for
 from orchestrator.store.stages import StageId, digest
 from trainers.data.split import Split
-from trainers.metrics.accuracy import measure, ungrouped_rows, wilson_interval
+from trainers.metrics.decision import Threshold
 from trainers.metrics.truth import GroundTruth
 
 PREDICTIONS_FORMAT = 1
@@ -32,6 +34,7 @@ class Outcome:
     error: str | None = None
     training: StageId | None = None  # without it, the trial failed or was pruned, and the rest is empty
     checkpoint: int = 0  # the chosen one, by position
+    threshold: Threshold | None = None
     metrics: dict[str, Metrics] = field(default_factory=dict)  # by split
     history: list[dict[str, Any]] = field(default_factory=list)  # validation metrics at each checkpoint
     detection: dict[str, FlagCounts] = field(default_factory=dict)
@@ -46,47 +49,44 @@ class Outcome:
     def logits(self, plan: Plan, split: str) -> np.ndarray:
         return read_logits(plan.graph.inputs, plan.graph.lineage(self.trial), split)
 
+    def predicted(self, plan: Plan, split: str) -> Predicted:
+        return predicted_from(self.logits(plan, split), self.threshold)
+
+    def measured(self, plan: Plan, split: str, detailed: bool = False) -> Metrics:
+        metrics = split_metrics(self.predicted(plan, split), plan.corpus.splits[split], leaks_of(plan)[split], detailed)
+        return metrics.replace(threshold=self.threshold.value) if self.threshold else metrics
+
 
 def evaluate(plan: Plan, trial: Trial) -> Outcome:
     """The outcome of a trial whose stages are all stored."""
     inputs, lineage, store, splits = plan.graph.inputs, plan.graph.lineage(trial), plan.store, plan.corpus.splits
     training, detect = lineage.all(Predicts)[0].id, next((stage.id for stage in lineage.all(Detect)), None)
-    predicted = {split: read_logits(inputs, lineage, split).argmax(axis=1) for split in plan.corpus.scored}
+    threshold = threshold_for(read_logits(inputs, lineage, "validation"), splits["validation"].truth, inputs.select)
     history, checkpoint = inputs.validation_history(training), inputs.chosen_epoch(training)
 
     info = store.info(detect) if detect else {}
     flags = {name: store.read_array(detect, f"flag-{name}") for name in info["flags"]} if detect else {}
     finding = read_finding(store, detect) if detect else None
     # Trials that share a training share these files.
-    name = digest([training.key, checkpoint, plan.scoring_key])
-    return Outcome(
+    name = digest([training.key, checkpoint, plan.scoring_key, *(threshold or ())])
+    outcome = Outcome(
         trial,
         training=training,
         checkpoint=checkpoint,
-        metrics={split: split_metrics(each, splits[split], leaks_of(plan)[split]) for split, each in predicted.items()},
+        threshold=threshold,
         history=history,
         detection={flag: _count(plan, mask) for flag, mask in flags.items()},
         detector=_graded(plan, trial, finding, flags, info["derived"]) if finding else None,
         warnings=info.get("warnings", []) + store.info(training).get("warnings", []),
-        predictions={split: f"predictions/{name}-{split}.parquet" for split in predicted},
+        predictions={split: f"predictions/{name}-{split}.parquet" for split in plan.corpus.scored},
     )
+    return replace(outcome, metrics={split: outcome.measured(plan, split) for split in plan.corpus.scored})
 
 
-def split_metrics(predictions: np.ndarray, split: Split, leaked: np.ndarray | None = None) -> Metrics:
-    """The scores of predicted class ids, with those of rows in no group and, given leaks, of the other rows."""
-    truth, right = split.truth, split.truth.right(predictions)
-    scores = measure(predictions, truth)
-    for name, rows in ungrouped_rows(truth, split.label_names).items():
-        if n := int(rows.sum()):
-            share = float(right[rows].mean())
-            own = {"n": n, "accuracy": share, "interval": wilson_interval(share, n)}
-            scores.setdefault("ungrouped", {})[name] = own
-    if leaked is not None and leaked.any():
-        rest = truth.only(~leaked)
-        worst = measure(predictions[~leaked], rest)["worst_group_accuracy"] if len(rest.deciding) else None
-        accuracy = float(right[~leaked].mean()) if len(rest.labels) else None
-        scores["without_leaks"] = {"n": len(rest.labels), "accuracy": accuracy, "worst_group_accuracy": worst}
-    return Metrics(**scores)
+def with_details(plan: Plan, outcome: Outcome) -> Outcome:
+    """The outcome with intervals, confusion and calibration, which take too long and too much room for every trial."""
+    detailed = {name: outcome.measured(plan, name, detailed=True) for name in ("test", *plan.corpus.ood)}
+    return replace(outcome, metrics=outcome.metrics | detailed)
 
 
 def _count(plan: Plan, flagged: np.ndarray) -> FlagCounts:
@@ -118,16 +118,17 @@ def _group_column(truth: GroundTruth) -> pa.Array:
 def write_predictions(plan: Plan, outcome: Outcome) -> None:
     """Writes a trial's predictions, also over a damaged file, or one whose training was computed again."""
     for name, relative in outcome.predictions.items():
-        split = plan.corpus.splits[name]
-        logits = outcome.logits(plan, name)
-        probabilities = softmax(logits.astype(np.float64), axis=1)
-        names = pa.array(split.label_names)
-        columns = {
-            "row": split.rows,
-            "label": names.take(split.truth.labels),
-            "prediction": names.take(split.truth.answers(logits.argmax(axis=1))),
-            "group": _group_column(split.truth),
-            **{f"p_{label}": probabilities[:, i] for i, label in enumerate(plan.corpus.classes)},
-        }
-        table = pa.table(columns, metadata={"robust_sweep.format": str(PREDICTIONS_FORMAT)})
+        table = predictions_table(outcome.predicted(plan, name), plan.corpus.splits[name], plan.corpus.classes)
         write_parquet(plan.root, f"{plan.sweep.name}/{relative}", table)
+
+
+def predictions_table(predicted: Predicted, split: Split, classes: list[str]) -> pa.Table:
+    names = pa.array(split.label_names)
+    columns = {
+        "row": split.rows,
+        "label": names.take(split.truth.labels),
+        "prediction": names.take(split.truth.answers(predicted.classes)),
+        "group": _group_column(split.truth),
+        **{f"p_{label}": predicted.probabilities[:, i] for i, label in enumerate(classes)},
+    }
+    return pa.table(columns, metadata={"robust_sweep.format": str(PREDICTIONS_FORMAT)})

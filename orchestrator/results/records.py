@@ -100,6 +100,7 @@ class MethodRecord(JsonRecord):
     group_labels: str
     grid_points: int  # at each level of label noise, whether listed or proposed by a searcher
     ranges: dict[str, SearchRange] = Field(default_factory=dict)  # by setting
+    summary: str | None = None  # a plug-in's own line on what it does
 
     @model_serializer(mode="wrap")
     def _without_empty_ranges(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:

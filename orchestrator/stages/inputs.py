@@ -8,12 +8,12 @@ from typing import Any, TypeVar
 from orchestrator.config.grid import Trial
 from orchestrator.config.selection import Selection
 from orchestrator.stages.evidence import Disclosure
+from orchestrator.stats.scores import check_selection, validation_scores
 from orchestrator.stats.selection import choose_checkpoint
 from orchestrator.store.damage import Damaged
 from orchestrator.store.stages import StageId, Store, digest
 from trainers.data.corpus import Corpus
 from trainers.methods.base import Evidence, Method
-from trainers.metrics.accuracy import measure
 from trainers.models.pretrained import Pretrained
 
 T = TypeVar("T")
@@ -32,6 +32,9 @@ class SweepInputs:
     # The key of the tokens that the trainings read, where it is not the usual one: see `prepare.alternatives`.
     tokens: StageId | None = None
     _remembered: dict[Hashable, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        check_selection(self.select, self.corpus.splits["validation"].truth, self.corpus.classes)
 
     def once(self, name: Hashable, make: Callable[[], T]) -> T:
         """The result of `make`, which trials that ask under the same name share."""
@@ -62,7 +65,8 @@ class SweepInputs:
 
         def measured() -> list[dict[str, Any]]:
             truth = self.corpus.splits["validation"].truth
-            return [measure(each, truth) for each in self.store.read_array(model, "logits-validation").argmax(axis=2)]
+            epochs = self.store.read_array(model, "logits-validation")
+            return [validation_scores(logits, truth, self.select) for logits in epochs]
 
         return self.once(("history", model.key), measured)
 

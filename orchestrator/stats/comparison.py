@@ -1,17 +1,24 @@
-"""Each method's selected point against the baseline's, on the test split."""
+"""Each method's selected point against another's, on the test split."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from typing import TypeVar
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from orchestrator.stats.significance import holm, paired_bootstrap, paired_t_test
+from orchestrator.stats.scores import Predicted
+from orchestrator.stats.significance import paired_bootstrap, paired_t_test
 from trainers.metrics.accuracy import measure
+from trainers.metrics.paired import Answers, compare_seeds
+from trainers.metrics.significance import holm
 from trainers.metrics.truth import GroundTruth
+
+T = TypeVar("T")
 
 HEADLINE = ("accuracy", "worst_group_accuracy")
 GROUP_METRIC = "group_accuracy"
 OOD_METRIC = "ood_accuracy"
+OOD_GROUP_METRIC = "ood_worst_group_accuracy"
 
 
 class Comparison(BaseModel):
@@ -32,21 +39,47 @@ class Comparison(BaseModel):
 
 
 def compare(
-    predictions: Mapping[str, Mapping[int, np.ndarray]], baseline: str, truth: GroundTruth, ood: str | None = None
+    predictions: Mapping[str, Mapping[int, np.ndarray]],
+    baseline: str,
+    truth: GroundTruth,
+    ood: str | None = None,
+    ood_groups: bool = False,
 ) -> list[Comparison]:
     """Compares each method with the baseline, on the seeds that both have.
 
     `predictions` holds class ids by method and seed. On an out-of-distribution set, named by `ood`, only average
-    accuracy is compared.
+    accuracy is compared, and worst-group accuracy if the set has groups of its own.
     """
     comparisons = []
-    for method, own in predictions.items():
-        seeds = [seed for seed in own if seed in predictions.get(baseline, {})]
-        if method != baseline and seeds:
-            sides = [np.array([predictions[name][seed] for seed in seeds]) for name in (method, baseline)]
-            rows = _pair(method, baseline, sides, truth)
-            comparisons += [rows[0].model_copy(update={"metric": OOD_METRIC, "group": ood})] if ood else rows
+    for method, sides in _pairs(predictions, baseline):
+        rows = _pair(method, baseline, [np.array(side) for side in sides], truth)
+        if ood:
+            names = (OOD_METRIC, OOD_GROUP_METRIC) if ood_groups else (OOD_METRIC,)
+            rows = [
+                row.model_copy(update={"metric": name, "group": ood}) for name, row in zip(names, rows, strict=False)
+            ]
+        comparisons += rows
     return comparisons
+
+
+def compare_on(
+    metric: str, answers: Mapping[str, Mapping[int, Predicted]], baseline: str, truth: GroundTruth, labels: list[str]
+) -> list[Comparison]:
+    """The same for any one metric. A method is left out if that is undefined for a seed of either side."""
+    comparisons = []
+    for method, sides in _pairs(answers, baseline):
+        ours, theirs = ([Answers(*seed) for seed in side] for side in sides)
+        if found := compare_seeds(truth, ours, theirs, labels, metric):
+            comparisons.append(_comparison(method, baseline, metric, None, found.ours, found.theirs, found.interval))
+    return comparisons
+
+
+def _pairs(by_method: Mapping[str, Mapping[int, T]], baseline: str) -> Iterator[tuple[str, list[list[T]]]]:
+    """Each other method, with its values and the baseline's for the seeds that both have."""
+    for method, own in by_method.items():
+        seeds = [seed for seed in own if seed in by_method.get(baseline, {})]
+        if method != baseline and seeds:
+            yield method, [[by_method[name][seed] for seed in seeds] for name in (method, baseline)]
 
 
 def corrected(comparisons: list[Comparison]) -> list[Comparison]:
@@ -66,19 +99,31 @@ def _pair(method: str, baseline: str, sides: list[np.ndarray], truth: GroundTrut
         ours, theirs = (
             np.array([m[metric] if group is None else m["groups"][group]["accuracy"] for m in side]) for side in metrics
         )
-        test = paired_t_test(ours, theirs)
-        return Comparison(
-            method=method,
-            baseline=baseline,
-            metric=metric,
-            group=group,
-            seeds=len(ours),
-            difference=float((ours - theirs).mean()),
-            p_value=test.p_value,
-            p_holm=None,
-            interval=interval,
-            reason=test.reason,
-        )
+        return _comparison(method, baseline, metric, group, ours, theirs, interval)
 
     headline = [row(metric, None, getattr(intervals, metric)) for metric in HEADLINE]
     return headline + [row(GROUP_METRIC, truth.group_names[i], ends) for i, ends in intervals.groups.items()]
+
+
+def _comparison(
+    method: str,
+    baseline: str,
+    metric: str,
+    group: str | None,
+    ours: np.ndarray,
+    theirs: np.ndarray,
+    interval: list[float],
+) -> Comparison:
+    test = paired_t_test(ours, theirs)
+    return Comparison(
+        method=method,
+        baseline=baseline,
+        metric=metric,
+        group=group,
+        seeds=len(ours),
+        difference=float((ours - theirs).mean()),
+        p_value=test.p_value,
+        p_holm=None,
+        interval=interval,
+        reason=test.reason,
+    )

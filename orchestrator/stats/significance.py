@@ -1,11 +1,12 @@
 """Paired tests of one method against another: pure functions of which test rows each seed got right."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse, stats
 
+from trainers.metrics.significance import sign_flip_test
 from trainers.metrics.truth import GroundTruth
 
 RESAMPLES = 2000
@@ -29,20 +30,10 @@ def paired_t_test(method: np.ndarray, baseline: np.ndarray) -> TTest:
     return TTest(float(stats.ttest_rel(method, baseline).pvalue))
 
 
-def mcnemar(ours: np.ndarray, theirs: np.ndarray) -> float:
-    """The exact two-sided test for two single models, from masks of their right answers."""
-    won, lost = int((ours & ~theirs).sum()), int((theirs & ~ours).sum())
-    return float(stats.binomtest(won, won + lost).pvalue) if won + lost else 1.0
-
-
-def holm(p_values: Sequence[float | None]) -> list[float | None]:
-    """Holm's step-down correction. An undefined test is not counted."""
-    ranked = sorted((p, i) for i, p in enumerate(p_values) if p is not None)
-    adjusted: list[float | None] = [None] * len(p_values)
-    largest = 0.0
-    for rank, (p, i) in enumerate(ranked):
-        adjusted[i] = largest = max(largest, min(1.0, (len(ranked) - rank) * p))
-    return adjusted
+def mcnemar(ours: np.ndarray, theirs: np.ndarray, clusters: np.ndarray | None = None) -> float:
+    """The exact two-sided test for two single models, from masks of their right answers. A cluster counts as one."""
+    leads = ours.astype(int) - theirs
+    return sign_flip_test(leads if clusters is None else np.bincount(clusters, leads))
 
 
 class Intervals(NamedTuple):

@@ -64,6 +64,7 @@ def test_tune_proposes_each_trial_and_hears_its_validation_metric_and_nothing_el
     } == {
         (trial["method"], trial["params"].get("lambda_up"), 0): {
             "validation_accuracy": trial["metrics"]["validation"]["accuracy"],
+            "validation_selection_score": trial["metrics"]["validation"]["accuracy"],
             "failed": False,
         }
         for trial in results["trials"]

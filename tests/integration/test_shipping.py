@@ -80,8 +80,8 @@ def test_the_page_needs_no_other_file_and_shows_markup_as_text(folder):
     assert not {"script", "link", "a"} & {tag for tag, _ in tags_of(page)}
     assert [own["src"][:11] for tag, own in tags_of(page) if tag == "img"] == ["data:image/"] * 2
     assert SEGMENTS[0] in html.unescape(page)
-    assert f'<td class="text" dir="auto">{html.escape(ROWS[WRONG][0])}' in page
-    assert page.count('class="selected"') == 1  # in the heat map
+    assert f'data-label="Text">{html.escape(ROWS[WRONG][0])}' in page
+    assert page.count(' framed"') == 1  # in the heat map
 
 
 def test_markdown_shows_markup_as_text(command, tmp_path):

@@ -11,6 +11,7 @@ from trainers.data.bins import with_edges
 from trainers.data.flags import binarized
 from trainers.data.formats.table import Table
 from trainers.data.groups import check_sizes, cluster_ids, encode_groups
+from trainers.data.in_memory import named_by_key
 from trainers.data.labels import MERGED_VOTE, SEVERAL, TIED, UNLABELLED, encode_labels
 from trainers.data.ood import load_ood
 from trainers.data.planting import distracted_rows
@@ -76,6 +77,12 @@ class Corpus:
 def load_corpus(settings: DataSettings) -> Corpus:
     """Reads the data that a sweep's `data` block describes. Raises `InputError` if it cannot be used."""
     notes: list[str] = []
+    with named_by_key(notes):
+        corpus = _load(settings, notes)
+    return replace(corpus, warnings=list(dict.fromkeys(notes)))
+
+
+def _load(settings: DataSettings, notes: list[str]) -> Corpus:
     source = read_source(settings, notes)
     tables = {split: binarized(table, settings.binarize) for split, table in source.tables.items()}
     groups = with_edges(settings.groups, tables.values())
@@ -111,7 +118,7 @@ def load_corpus(settings: DataSettings) -> Corpus:
         classes=classes,
         splits=splits,
         environments=environments,
-        warnings=list(dict.fromkeys(notes)),
+        warnings=notes,
         ledger=ledger,
         records=source.records,
         groups_have_label=settings.groups.with_label,

@@ -8,7 +8,7 @@ from trainers.errors import InputError, listed
 
 _POSITIVE = frozenset({"1", "true", "yes", "y", "positive", "pos"})
 _NEGATIVE = re.compile(r"0|-1|false|no|n|negative|neg|none|ok|normal|neutral|clean|safe|benign|ham|other")
-_NEGATION = re.compile(r"(not|non|no|un)[\W_]*(.+)")
+_NEGATION = re.compile(r"(not|non|no)[\W_]*(.+)")
 
 
 def positive_class(classes: Sequence[str], given: str | None, key: str) -> int | None:

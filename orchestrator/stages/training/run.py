@@ -11,10 +11,10 @@ from orchestrator.stages.context import Context
 from orchestrator.stages.prepare import PrepareSet, read_tokens
 from orchestrator.stages.train import EPOCH_WEIGHTS, WEIGHTS, Training, epoch_weights, read_objective
 from orchestrator.stages.training.checkpoints import CHECKPOINT, Checkpoints
+from orchestrator.stats.scores import validation_scores
 from orchestrator.stats.selection import choose_checkpoint
 from orchestrator.store.stages import StageId, Store
 from trainers.data.tokens import Tokens
-from trainers.metrics.accuracy import measure
 from trainers.models.classifiers import Classifier
 from trainers.training.distributed import ProcessGroup
 from trainers.training.inference import predict
@@ -88,7 +88,7 @@ def _keep_if_best(model: Classifier, stage: Training, logits: list[np.ndarray], 
     validation = context.validation.get(stage.prepare.key)
     if context.select.checkpoint != "best" or validation is None:
         return
-    scores = [measure(each.argmax(axis=1), validation) for each in logits]
+    scores = [validation_scores(each, validation, context.select) for each in logits]
     if choose_checkpoint(scores, context.select) == len(scores) - 1:
         context.store.discard(stage.id, EPOCH_WEIGHTS)
         if not last:

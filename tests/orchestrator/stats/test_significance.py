@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,7 +7,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from orchestrator.stats.comparison import compare, corrected
-from orchestrator.stats.significance import holm, mcnemar, paired_bootstrap, paired_t_test
+from orchestrator.stats.significance import mcnemar, paired_bootstrap, paired_t_test
+from trainers.metrics.significance import holm
 from trainers.metrics.truth import GroundTruth
 
 
@@ -134,3 +137,17 @@ def test_mcnemar_counts_only_the_rows_on_which_the_models_differ():
     ours, theirs = np.array([1] * 5 + [0] + [1, 0] * 9, bool), np.array([0] * 5 + [1] + [1, 0] * 9, bool)
     assert mcnemar(ours, theirs) == pytest.approx(2 * (1 + 6) / 2**6)
     assert mcnemar(ours, ours) == 1
+
+
+def test_copies_of_a_row_in_one_cluster_make_an_interval_no_narrower():
+    truth = truth_of(150, 100)
+    ours, theirs = answers(truth, [0.9, 0.7], 1, 0), answers(truth, [0.8, 0.5], 1, 1)
+    rows = np.repeat(np.arange(250), 9)
+
+    def widths(rows, clusters):
+        found = paired_bootstrap(ours[:, rows], theirs[:, rows], replace(truth.only(rows), clusters=clusters))
+        return np.ptp([found.accuracy, found.worst_group_accuracy, *found.groups.values()], axis=1)
+
+    once = widths(np.arange(250), None)
+    assert widths(rows, rows) == pytest.approx(once, rel=0.15)
+    assert widths(rows, None) == pytest.approx(once / 3, rel=0.15)

@@ -111,3 +111,8 @@ def test_distinct_numbers_fill_their_bins_evenly_and_in_order(numbers, count):
     assert len(filled) == count and np.ptp(filled) <= 1
     ranks = [each.rank for each in read_attributes({"x": cells}, settings, [])[0]]
     assert ranks == np.repeat(range(count), filled).tolist()
+
+
+def test_a_slice_has_the_plain_value_of_its_cells(grouped):
+    (slicing,) = grouped(['a, "b"', "", "x=1", "X=1", "x=1"], columns="x").splits["train"].truth.slices
+    assert [slicing.values[each] for each in slicing.ids] == ['a, "b"', "", "x=1", "x=1", "x=1"]

@@ -92,3 +92,35 @@ def test_a_sets_rows_with_several_labels_are_named_and_dropped(load):
     corpus = load("premise,hypothesis,label\na,b,['neutral']\nc,d,neutral|entailment\n")
     assert corpus.splits["other"].texts == [["a"], ["b"]]
     assert any("1 other rows have several labels" in warning for warning in corpus.warnings)
+
+
+TEMPLATES = (
+    "sentence1,sentence2,label,topic,template\na,b,bad,x,1\nc,d,good,x,1\ne,f,good,Y,\ng,h,good,y ,\ni,j,-,z,2\n"
+)
+
+
+def test_a_set_has_groups_slices_and_clusters_of_its_own(load):
+    truth = load(TEMPLATES, ("bad", "good"), groups={"columns": "topic"}, cluster="template").splits["other"].truth
+    scores = measure(np.array([0, 1, 1, 0]), truth)
+    assert {name: each["n"] for name, each in scores["groups"].items()} == {
+        "bad, topic=x": 1,
+        "good, topic=x": 1,
+        "good, topic=Y": 2,
+    }
+    assert (scores["worst_group"], scores["worst_group_accuracy"]) == ("good, topic=Y", 0.5)
+    assert [(each.column, each.values, each.ids.tolist()) for each in truth.slices] == [
+        ("topic", ["x", "Y"], [0, 0, 1, 1])
+    ]
+    assert (truth.clusters.tolist(), truth.positive) == ([0, 0, 1, 2], 1)
+
+
+@pytest.mark.parametrize(
+    ("groups", "message"),
+    [
+        ({"columns": "subject"}, "no column 'subject'"),
+        ({"columns": "topic", "min_size": 3}, r"data\.ood\.other\.groups\.min_size: no group has 3 rows"),
+    ],
+)
+def test_groups_that_a_set_cannot_have_are_refused(load, groups, message):
+    with pytest.raises(InputError, match=message):
+        load(TEMPLATES, ("bad", "good"), groups=groups)
