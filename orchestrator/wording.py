@@ -8,11 +8,6 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-METRIC_NAMES = {
-    "accuracy": "average accuracy",
-    "worst_group_accuracy": "worst-group accuracy",
-    "worst_class_accuracy": "worst-class accuracy",
-}
 LEVEL = 0.05  # of the significance tests
 UNWRAPPED_WIDTH = 160  # for files and pipes
 
@@ -42,9 +37,14 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def joined(names: Sequence[str]) -> str:
+def joined(names: Sequence[str], word: str = "and") -> str:
     """The names as in a sentence: "a, b and c"."""
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+    return f" {word} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def capital(text: str) -> str:
+    """The text as it starts a sentence. Unlike `str.capitalize`, it leaves "AUC" as it is."""
+    return text[:1].upper() + text[1:]
 
 
 def rounded(value: object) -> str:

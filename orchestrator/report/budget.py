@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
-from orchestrator.results.records import MethodRecord, Results, SearchRange
+from orchestrator.results.records import MethodRecord, Results, SearchRange, TrialRecord
 from orchestrator.wording import counted, joined
 
 
@@ -44,6 +44,11 @@ def method_budget(results: Results, label: str) -> str:
 def has_ranges(results: Results) -> bool:
     """Whether a searcher proposed any of the points."""
     return any(method.ranges for method in results.methods.values())
+
+
+def trials_run(results: Results) -> list[TrialRecord]:
+    """The trials, without the records that pool the folds of a cross-validation."""
+    return [trial for trial in results.trials if not results.folds or trial.fold is not None]
 
 
 def point_noun(results: Results) -> str:

@@ -2,41 +2,47 @@
 
 import statistics
 from collections.abc import Callable
-from typing import NamedTuple
 
+from orchestrator.report.contest import Contest, Score, figure
+from orchestrator.report.weak_spot import only_classes
 from orchestrator.results.checks import much_affected
-from orchestrator.results.records import Metrics, Results
-from orchestrator.wording import counted
+from orchestrator.results.metric_records import Metrics
+from orchestrator.results.records import Results
+from orchestrator.wording import counted, joined
+from trainers.metrics.names import METRICS
 
-MOST_NAMED = 8
-
-
-class Sides(NamedTuple):
-    """The test metrics of the baseline and of a method, on the same seeds."""
-
-    before: list[Metrics]
-    after: list[Metrics]
-
-    def means(self, score: Callable[[Metrics], float]) -> list[float]:
-        return [statistics.fmean(map(score, side)) for side in self]
-
-    def change(self, score: Callable[[Metrics], float]) -> str:
-        return "from {:.1%} to {:.1%}".format(*self.means(score))
+MOST_NAMED = 3
 
 
-def caveats(results: Results, sides: Sides) -> list[str]:
-    found = (_leaks(results, sides), _left_out(results, sides), _ungrouped(sides), _unreadable(results))
+def caveats(results: Results, sides: list[list[Metrics]]) -> list[str]:
+    """`sides` has the test figures of the verdict's one method, or of the other method and then of its own."""
+
+    def shown(score: Score) -> str:
+        means = [statistics.fmean(map(score, side)) for side in sides]
+        return ("from {:.1%} to {:.1%}" if means[1:] else "{:.1%}").format(*means)
+
+    found = (
+        _leaks(results, sides, shown),
+        _left_out(results, sides[-1], shown),
+        _ungrouped(sides[0][0], shown),
+        _unreadable(results),
+        _failed(results),
+        "The only groups are the classes. To look inside them, set data.groups." if only_classes(results) else None,
+    )
     return [sentence for sentence in found if sentence]
 
 
-def rests_on_leaks(sides: Sides, difference: float) -> bool:
-    """Whether the difference in worst-group accuracy halves, turns round or cannot be measured without leaked rows."""
-    if (rest := sides.before[0].without_leaks) is None:
+def rests_on_leaks(contest: Contest, metric: str) -> bool:
+    """Whether the difference halves, turns round or cannot be measured without leaked rows.
+
+    Only average and worst-group accuracy are recorded without them.
+    """
+    if (rest := contest.before[0].without_leaks) is None or metric not in type(rest).model_fields:
         return False
-    if rest.worst_group_accuracy is None:
+    if getattr(rest, metric) is None:
         return True
-    before, after = sides.means(_unleaked)
-    return (after - before) / difference < 0.5
+    before, after = contest.means(_unleaked(metric))
+    return (after - before) / contest.difference(metric).value < 0.5
 
 
 def some_of(parts: list[str]) -> str:
@@ -44,41 +50,38 @@ def some_of(parts: list[str]) -> str:
     return "; ".join(parts[:MOST_NAMED]) + (f"; and {len(parts) - MOST_NAMED:,} more." if parts[MOST_NAMED:] else ".")
 
 
-def _unleaked(test: Metrics) -> float:
-    assert test.without_leaks and test.without_leaks.worst_group_accuracy is not None
-    return test.without_leaks.worst_group_accuracy
+def _unleaked(metric: str) -> Score:
+    return lambda test: float(getattr(test.without_leaks, metric))
 
 
-def _leaks(results: Results, sides: Sides) -> str | None:
-    if (rest := sides.before[0].without_leaks) is None or results.checks is None:
+def _leaks(results: Results, sides: list[list[Metrics]], shown: Callable[[Score], str]) -> str | None:
+    if (rest := sides[0][0].without_leaks) is None or results.checks is None:
         return None
-    leaks = results.checks.leaks["test"]
+    leaks, metric = results.checks.leaks["test"], results.selection.metric
     opening = f"{leaks:,} of {leaks + rest.n:,} test rows are leaks: they repeat a training or validation text."
     if rest.worst_group_accuracy is None:
         return f"{opening} Too few others are left to measure the worst group."
-    return f"{opening} Without them, worst-group accuracy goes {sides.change(_unleaked)}."
+    metric = metric if metric == "accuracy" else "worst_group_accuracy"
+    return (
+        f"{opening} Without them, {METRICS[metric].title} {'goes' if sides[1:] else 'is'} {shown(_unleaked(metric))}."
+    )
 
 
-def _left_out(results: Results, sides: Sides) -> str | None:
+def _left_out(results: Results, tests: list[Metrics], shown: Callable[[Score], str]) -> str | None:
     least = results.settings.data.groups.min_size
-
-    def score(name: str) -> Callable[[Metrics], float]:
-        return lambda test: test.groups[name].accuracy
-
-    small = [name for name, sizes in results.groups.items() if 0 < sizes.test < least]
-    small.sort(key=lambda name: sides.means(score(name))[1])
-    parts = [f"“{name}” (n={results.groups[name].test}, {sides.change(score(name))})" for name in small]
+    small = {name: figure("accuracy", name) for name, sizes in results.groups.items() if 0 < sizes.test < least}
+    names = sorted(small, key=lambda name: sum(map(small[name], tests)))
+    parts = [f"“{name}” (n={results.groups[name].test}, {shown(small[name])})" for name in names]
     parts += [f"“{name}” (no test row)" for name, sizes in results.groups.items() if not sizes.test]
     reason = f", with under {counted(least, 'test row')}" if small else ""
     return f"Left out of the worst group{reason}: {some_of(parts)}" if parts else None
 
 
-def _ungrouped(sides: Sides) -> str | None:
-    def score(name: str) -> Callable[[Metrics], float]:
+def _ungrouped(test: Metrics, shown: Callable[[Score], str]) -> str | None:
+    def score(name: str) -> Score:
         return lambda test: test.ungrouped[name].accuracy
 
-    rows = sides.before[0].ungrouped
-    parts = [f"“{name}” (n={each.n:,}, {sides.change(score(name))})" for name, each in rows.items()]
+    parts = [f"“{name}” (n={each.n:,}, {shown(score(name))})" for name, each in test.ungrouped.items()]
     return f"Rows in no group are never the worst group: {some_of(parts)}" if parts else None
 
 
@@ -86,3 +89,12 @@ def _unreadable(results: Results) -> str | None:
     shares = results.checks.unknown_tokens if results.checks else {}
     parts = [f"“{name}” ({shares[name]:.0%} unknown tokens)" for name in much_affected(shares)]
     return f"The model's tokenizer cannot read much of the text of {some_of(parts)}" if parts else None
+
+
+def _failed(results: Results) -> str | None:
+    if not (methods := [trial.method for trial in results.trials if trial.status == "failed"]):
+        return None
+    return (
+        f"{counted(len(methods), 'trial')} of {joined(list(dict.fromkeys(methods)))} failed. "
+        "A method with fewer finished seeds ranks lower, so the choice could change."
+    )

@@ -3,6 +3,7 @@
 import statistics
 from collections import defaultdict
 
+from orchestrator.report.cells import of_first_fold
 from orchestrator.report.table import Cell, Table, figure_column, text_column
 from orchestrator.results.records import Results
 
@@ -22,7 +23,10 @@ _COLUMNS: dict[str, tuple[Cell, int, str]] = {
 def detector_table(results: Results) -> Table | None:
     """The table for one level of noise. A detector's row is from the selected point that used it, else the first."""
     points: dict[tuple[str, str], dict[str, list[dict[str, float]]]] = defaultdict(lambda: defaultdict(list))
-    for trial in sorted(results.trials, key=lambda trial: not trial.selected):
+    trials = [
+        trial for trial in results.trials if trial.fold is None or (trial.fold == 1 and not trial.selected_in_fold)
+    ]
+    for trial in sorted(trials, key=lambda trial: not trial.selected):
         # A detector is named with its settings, so a search over one of those would add a row for every point.
         if trial.detector and (trial.selected or not results.methods[trial.method].ranges):
             points[trial.method, trial.detector.name][repr(trial.params)].append(trial.detector.figures())
@@ -32,7 +36,7 @@ def detector_table(results: Results) -> Table | None:
         return None
     columns = {key: column for key, column in _COLUMNS.items() if key in known}
     table = Table(
-        "Detectors of wrong labels, mean over seeds, with shares in %",
+        of_first_fold(results, "Detectors of wrong labels, mean over seeds, with shares in %"),
         [text_column("Method"), text_column("Detector"), *(figure_column(heading) for heading, *_ in columns.values())],
     )
     for key in sorted(rows, key=lambda key: (list(results.methods).index(key[0]), key[1])):

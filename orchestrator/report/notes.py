@@ -3,11 +3,11 @@
 from collections import Counter, defaultdict
 
 from orchestrator.config.grid import describe_params
-from orchestrator.report.budget import budget_notes, point_noun
+from orchestrator.report.budget import budget_notes, point_noun, trials_run
 from orchestrator.report.methods import named
 from orchestrator.results.records import Results, TrialRecord
 from orchestrator.stats.comparison import HEADLINE
-from orchestrator.wording import LEVEL, METRIC_NAMES, counted
+from orchestrator.wording import LEVEL, counted
 
 MOST_LINES = 8  # of one kind
 
@@ -16,9 +16,10 @@ def notes(results: Results) -> list[str]:
     rule = results.selection
     chosen = f"{'epochs and ' * (rule.checkpoint == 'best')}{point_noun(results)}s".capitalize()
     floor = f", among those with {rule.min_accuracy:.1%} average accuracy" if rule.min_accuracy else ""
-    selection = f"{chosen} were selected by validation {METRIC_NAMES[rule.metric]}{floor}."
+    selection = f"{chosen} were selected by {rule.description}{floor}."
     baseline = named(results, results.baseline)
-    stars = f"* differs from {baseline} at p < {LEVEL} (paired t-test); ** also after Holm's correction."
+    test = f"corrected resampled t-test over {results.folds.count} folds" if results.folds else "paired t-test"
+    stars = f"* differs from {baseline} at p < {LEVEL} ({test}); ** also after Holm's correction."
     least, ungrouped = results.settings.data.groups.min_size, results.checks and results.checks.ungrouped
     bracketed = any(0 < sizes.test < least for sizes in results.groups.values()) or bool(ungrouped)
     return [
@@ -26,18 +27,35 @@ def notes(results: Results) -> list[str]:
         *[stars] * bool(results.comparisons),
         *budget_notes(results),
         selection,
+        *_folds(results),
         *_pruning(results),
         *_undefined_tests(results),
         *_shared_trainings(results),
     ]
 
 
+def _folds(results: Results) -> list[str]:
+    if not (folds := results.folds):
+        return []
+    lines = [
+        f"{folds.count}-fold cross-validation: each row was tested once, by a model that had not seen it. "
+        "Each fold selected on its own validation rows."
+    ]
+    for entry in results.selected:
+        points = Counter(describe_params(fold.selected[entry]) for fold in folds.each if entry in fold.selected)
+        if len(points) > 1:
+            choices = "; ".join(f"{point} in {counted(count, 'fold')}" for point, count in points.most_common())
+            lines.append(f"The folds chose differently for {entry}: {choices}.")
+    return _capped(lines)
+
+
 def _pruning(results: Results) -> list[str]:
-    pruned = [trial for trial in results.trials if trial.pruned]
+    trials = trials_run(results)
+    pruned = [trial for trial in trials if trial.pruned]
     points = Counter(entry for entry, _ in dict.fromkeys((t.entry, describe_params(t.params)) for t in pruned))
     dropped = ", ".join(f"{counted(count, point_noun(results))} of {entry}" for entry, count in points.items())
     saved = sum(trial.status == "pruned" for trial in pruned)
-    return [f"Pruned: {dropped}. So {saved:,} of {len(results.trials):,} trials did not run."] if pruned else []
+    return [f"Pruned: {dropped}. So {saved:,} of {len(trials):,} trials did not run."] if pruned else []
 
 
 def _undefined_tests(results: Results) -> list[str]:
@@ -54,19 +72,21 @@ def _shared_trainings(results: Results) -> list[str]:
         if trial.training:
             points[trial.training].append(_point(trial))
     shared = Counter(tuple(names) for names in points.values() if len(names) > 1)
-    lines = [f"The same training, on {counted(seeds, 'seed')}: {'; '.join(names)}." for names, seeds in shared.items()]
+    noun = "trial" if results.folds else "seed"
+    lines = [f"The same training, on {counted(seeds, noun)}: {'; '.join(names)}." for names, seeds in shared.items()]
     return _capped(lines)
 
 
 def failures(results: Results) -> list[str]:
     seeds = defaultdict(list)
-    for trial in results.trials:
+    for trial in trials_run(results):
         if trial.status == "failed":
-            seeds[_point(trial), trial.error].append(trial.seed)
+            seeds[_point(trial) + f", fold {trial.fold}" * bool(trial.fold), trial.error].append(trial.seed)
     lines = [f"Failed: {point}, seed {', '.join(map(str, each))}: {error}" for (point, error), each in seeds.items()]
     if not any(trial.method == results.baseline and trial.selected for trial in results.trials):
         lines.insert(
-            0, f"The baseline, {named(results, results.baseline)}, has no finished trial, so nothing was compared."
+            0,
+            f"The baseline, {named(results, results.baseline)}, has no finished trial to compare with.",
         )
     return _capped(lines)
 

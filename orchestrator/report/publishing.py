@@ -9,9 +9,11 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from orchestrator.report import charts
-from orchestrator.report.budget import has_ranges
+from orchestrator.report.budget import has_ranges, trials_run
 from orchestrator.report.drawing import Plot
 from orchestrator.report.error_set import error_set
+from orchestrator.report.methods import methods_table
+from orchestrator.report.metric_tables import metric_sections
 from orchestrator.report.notes import failures, notes
 from orchestrator.report.pages import render
 from orchestrator.report.tables import all_tables, by_noise
@@ -20,7 +22,6 @@ from orchestrator.results.records import Results
 from orchestrator.results.study import Study
 from orchestrator.store.damage import Damaged
 from orchestrator.store.stages import digest
-from orchestrator.wording import METRIC_NAMES
 from trainers.errors import first_line
 
 SUFFIXES = {"html": "html", "markdown": "md", "latex": "tex"}
@@ -31,25 +32,23 @@ _PDFLATEX_KNOWS = "±–…“”×" + "".join(map(chr, range(0xC0, 0x100)))
 
 def report(study: Study, kind: str) -> str:
     results, levels = study.results, by_noise(study.results)
-    tables = list(all_tables(results, _WIDTHS[kind]))
     common = {
         "results": results,
         "verdicts": {level: verdict(part) for level, part in levels.items()},
-        "tables": tables,
+        "methods": methods_table(levels),
+        "tables": list(all_tables(results, _WIDTHS[kind])),
+        "sections": {level: list(metric_sections(part, _WIDTHS[kind])) for level, part in levels.items()},
         "notes": notes(results),
         "warnings": failures(results) + results.warnings,
         "sweep": sweep_text(results),
         "command": shlex.join(["robust-sweep", "run", f"{results.name}.yaml"]),
     }
-    own: dict[str, Any] = {}
-    if kind == "html":
-        own = _figures(study, levels)
-    elif kind == "latex":
-        text = repr(
-            [common["notes"], common["warnings"], *((table.title, table.columns, table.rows) for table in tables)]
-        )
-        own = {"foreign": sorted({ord(c) for c in text if not c.isascii() and c not in _PDFLATEX_KNOWS})}
-    return render(f"report.{SUFFIXES[kind]}", **common, **own)
+    template = f"report.{SUFFIXES[kind]}"
+    if kind == "latex":
+        characters = set(render(template, **common, foreign=[]))
+        foreign = sorted(ord(c) for c in characters if not c.isascii() and c not in _PDFLATEX_KNOWS)
+        return render(template, **common, foreign=foreign)
+    return render(template, **common, **(_figures(study, levels) if kind == "html" else {}))
 
 
 def publish_page(study: Study, warn: Callable[[list[str]], None]) -> str | None:
@@ -98,6 +97,6 @@ def _figures(study: Study, levels: dict[float, Results]) -> dict[str, Any]:
         "figures": parts,
         "noise_curve": charts.noise_curve(study.results) if len(parts) > 1 else None,
         "searched": has_ranges(study.results),
-        "metric": METRIC_NAMES[study.results.selection.metric],
+        "trials": len(trials_run(study.results)),
         "content": _content(study.results),
     }

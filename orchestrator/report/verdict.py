@@ -1,24 +1,31 @@
 """The result in plain words, for one level of label noise.
 
-The method that is set against the baseline is chosen on validation data, so one test needs no correction.
+It names where ordinary training fails, the method to use, what that gains and costs, and how sure that is. The method
+is the first on validation data. Test figures only say whether it holds up.
 """
 
+import math
+import statistics
 from typing import Literal, NamedTuple
 
-from orchestrator.report.caveats import Sides, caveats, rests_on_leaks, some_of
-from orchestrator.report.methods import named
-from orchestrator.results.records import ComparisonRecord, Results, TrialRecord
-from orchestrator.results.study import ranked_entries
-from orchestrator.stats.comparison import GROUP_METRIC
-from orchestrator.wording import LEVEL, counted
+from orchestrator.report.caveats import caveats, some_of
+from orchestrator.report.certainty import deciding_metric, doubt, evidence, gain
+from orchestrator.report.contest import Contest, figure, ranked_methods
+from orchestrator.report.methods import introduced, named
+from orchestrator.report.weak_spot import only_classes, weak_spot
+from orchestrator.results.metric_records import Metrics
+from orchestrator.results.records import Results, TrialRecord
+from orchestrator.wording import capital, joined
+from trainers.metrics.names import METRICS
 
-FEWEST_ROWS = 10  # of a worst group. With fewer, seeds can agree and a bootstrap be narrow by chance.
-FEW_ROWS = 100
 LEAST_DROP = 0.01  # that is worth a mention
+FAILING = 0.1  # a group this far from the figure of all rows "fails"; any other is only the weakest
+
+Kind = Literal["better", "worse", "unclear"]
 
 
 class Verdict(NamedTuple):
-    kind: Literal["better", "worse", "unclear"]
+    kind: Kind
     headline: str
     details: list[str]
 
@@ -27,74 +34,151 @@ class Verdict(NamedTuple):
 
 
 def verdict(results: Results) -> Verdict:
-    baseline, baseline_name = results.baseline, named(results, results.baseline)
-    ranked = {trials[0].method: trials for trials in ranked_entries(results).values()}
-    compared = {row.method for row in results.comparisons}
-    if (method := next((name for name in ranked if name in compared), None)) is None:
-        return Verdict(
-            "unclear", "Nothing was compared.", [f"That needs finished trials of {baseline_name} and another method."]
-        )
-    rows = [row for row in results.comparisons if row.method == method]
-    test = next(row for row in rows if row.metric == "worst_group_accuracy")
-    seeds = set.intersection(*({trial.seed for trial in ranked[name]} for name in (method, baseline)))
-    ours, theirs = ([t for t in ranked[name] if t.seed in seeds] for name in (method, baseline))
-    sides = Sides([trial.test for trial in theirs], [trial.test for trial in ours])
+    if not (ranked := ranked_methods(results)):
+        return Verdict("unclear", "No method has a result.", ["No trial finished with a validation score."])
+    metric, (first, *others) = deciding_metric(results), ranked
+    contests = {name: Contest(results, ranked[first], ranked[name]) for name in others}
+    contests = {name: contest for name, contest in contests.items() if contest.seeds}
+    tests = [trial.test for trial in ranked[first]]
+    if not contests:
+        advice = "Nothing was compared: that needs finished trials of a second method."
+        details = [advice, *_threshold(results, tests), *caveats(results, [tests])]
+        return Verdict("unclear", _weakness(results, first, tests, metric), details)
 
-    def change(metric: str) -> str:
-        return sides.change(lambda test: test.score(metric))
+    contest = next(contests[name] for name in (results.erm, results.baseline, *contests) if name in contests)
+    if first == results.erm:
+        runner_up = next(iter(contests.values()))
+        contest = Contest(results, runner_up.theirs, runner_up.ours)
+        kind, advice, details = _keep_ordinary_training(contest, metric)
+    else:
+        kind, advice, details = _change_method(contest, metric)
+    details += [*_threshold(results, tests), *caveats(results, [contest.before, contest.after])]
+    details += _standing(contests, {contest.method, contest.other}, metric)
+    details += _other_yardsticks(results, ranked, metric)
+    return Verdict(kind, f"{_weakness(results, contest.other, contest.before, metric)} {advice}", details)
 
-    low, high = test.interval
-    p_value = "" if test.p_value is None else f", p = {test.p_value:#.2g}"
-    details = [
-        f"Worst-group accuracy goes {change('worst_group_accuracy')} ({100 * test.difference:+.1f} points, "
-        f"95% interval {100 * low:+.1f} to {100 * high:+.1f}{p_value}), and average accuracy {change('accuracy')}.",
-        _losers(rows),
-        *caveats(results, sides),
+
+def _weakness(results: Results, method: str, tests: list[Metrics], metric: str) -> str:
+    spot = weak_spot(tests, metric)
+    value, overall = (statistics.fmean(map(score, tests)) for score in (spot.score, figure(spot.figure or "accuracy")))
+    subject = capital(named(results, method)) if method == results.erm else introduced(results, method, ",")
+    where = f"{'the class ' * (only_classes(results) and not spot.figure)}“{spot.name}”"
+    if value == 1 and not spot.figure:
+        return f"{subject} gets every group right."
+    verb = "fails" if abs(value - overall) >= FAILING else "is weakest"
+    return f"{subject} {verb} on {where} ({spot.title} {value:.1%})."
+
+
+def _change_method(contest: Contest, metric: str) -> tuple[Kind, str, list[str]]:
+    results, method, reason = contest.results, contest.method, doubt(contest, metric)
+    figures, grounds = [_gains(contest, metric), _costs(contest, metric)], evidence(contest, metric)
+    if gain(contest, metric) > 0:
+        if reason:
+            advice = f"Try {introduced(results, method)}. Its gain is not certain."
+            return "unclear", advice, [*figures, f"Not enough data to be sure ({grounds}). {reason}"]
+        return "better", f"Use {introduced(results, method)}.", [*figures, f"The gain is clear ({grounds})."]
+    opening = f"The best on validation rows is {introduced(results, method, ',')} but on test rows it"
+    if reason:
+        sure = f"Not enough data to tell it from {named(results, contest.other)} ({grounds}). {reason}"
+        return "unclear", f"{opening} gains nothing.", [*figures, sure]
+    sure = f"The loss is clear ({grounds}), so do not ship it. {_choose_again(results)}"
+    return "worse", f"{opening} is worse.", [*figures, sure]
+
+
+def _keep_ordinary_training(contest: Contest, metric: str) -> tuple[Kind, str, list[str]]:
+    """Here the contest is the runner-up's against ordinary training."""
+    results, grounds = contest.results, evidence(contest, metric)
+    advice = "No method beat it on validation rows, so keep it."
+    figures = f"The runner-up is {introduced(results, contest.method)}. With it: {_gains(contest, metric)}"
+    if reason := doubt(contest, metric):
+        return "unclear", advice, [figures, f"Not enough data to tell the two apart ({grounds}). {reason}"]
+    if gain(contest, metric) < 0:
+        return "unclear", advice, [figures, f"That is clearly worse ({grounds})."]
+    advice = f"No method beat it on validation rows, but on test rows {contest.method} does."
+    sure = f"The gain is clear ({grounds}). {_choose_again(results)}"
+    return "unclear", advice, [figures, _costs(contest, metric), sure]
+
+
+def _choose_again(results: Results) -> str:
+    ways = "add rows" if results.folds else "add validation rows or set data.folds"
+    return f"A method chosen by its test figures looks better than it is: {ways}, and run again."
+
+
+def _gains(contest: Contest, metric: str) -> str:
+    spot, points = weak_spot(contest.before, metric), 100 * contest.difference(metric).value
+    lower = "; lower is better" * METRICS[metric].lower_is_better
+    overall, own = contest.change(figure(metric)), contest.change(spot.score)
+    sentence = f"{capital(METRICS[metric].title)} goes {overall} ({points:+.1f} points{lower})"
+    return f"{sentence}." if own == overall else f"{sentence}, and {spot.title} on “{spot.name}” {own}."
+
+
+def _costs(contest: Contest, metric: str) -> str:
+    groups = {name: contest.difference("accuracy", name) for name in contest.before[0].groups}
+    fallen = sorted((name for name in groups if groups[name].value < 0), key=lambda name: groups[name].value)
+    clear = [name for name in fallen if groups[name].beyond_rows]
+    perhaps = [name for name in fallen if name not in clear and groups[name].value <= -LEAST_DROP]
+    parts = []
+    if clear:
+        changes = [f"on “{name}” {contest.change(figure('accuracy', name))}" for name in clear]
+        parts.append(f"The cost: accuracy falls {some_of(changes)}")
+    if perhaps:
+        parts.append(f"Lower, but within chance: {some_of([f'“{g}” ({100 * groups[g].value:+.1f})' for g in perhaps])}")
+    overall = [
+        f"{METRICS[name].title} goes {contest.change(figure(name))}"
+        for name in ("accuracy", "worst_group_accuracy")
+        if name != metric
     ]
-    if len(ranked) > 2 or next(iter(ranked)) == baseline:
-        first = next(iter(ranked)) == baseline
-        details.append(
-            f"On validation data, {f'{baseline} came first and {method} next' if first else f'{method} came first'}."
-        )
-    doubt = _doubt(test, [*ours, *theirs])
-    if not doubt and rests_on_leaks(sides, test.difference):
-        doubt = "The difference does not hold up without the leaked test rows. Test on new text."
-    if doubt:
-        return Verdict(
-            "unclear",
-            f"Not enough data to tell {named(results, method)} from {baseline_name} on the worst group.",
-            [doubt, *details],
-        )
-    kind: Literal["better", "worse"] = "better" if test.difference > 0 else "worse"
-    headline = f"{named(results, method, capital=True)} is {kind} than {baseline_name} on the worst group."
-    return Verdict(kind, headline, details)
+    return " ".join([*(parts or ["No group loses a point or more."]), f"{capital(', and '.join(overall))}."])
 
 
-def _doubt(test: ComparisonRecord, trials: list[TrialRecord]) -> str | None:
-    scores = [trial.test for trial in trials]
-    rows, group = min((each.groups[each.worst_group].n, each.worst_group) for each in scores)
-    if test.seeds < 2:
-        return "One seed cannot show how much of this is chance: run three or more."
-    beyond_seeds = abs(test.difference) > 1e-12 if test.p_value is None else test.p_value < LEVEL
-    beyond_rows = rows >= FEWEST_ROWS and not test.interval[0] <= 0 <= test.interval[1]
-    if beyond_seeds and beyond_rows:
-        return None
-    if rows < FEW_ROWS and not beyond_rows:
-        return f"“{group}” has only {counted(rows, 'test row')}: add some, or raise data.groups.min_size."
-    return (
-        "More seeds could settle it."
-        if beyond_rows
-        else "Any difference is too small for these rows and seeds to show."
+def _threshold(results: Results, tests: list[Metrics]) -> list[str]:
+    values = [test.threshold for test in tests if test.threshold is not None]
+    if not (rule := results.selection.threshold):
+        return []
+    span = " to ".join(dict.fromkeys(f"{value:.3g}" for value in sorted(values)[:: max(1, len(values) - 1)]))
+    threshold = f"{span}{', by seed,' * (' to ' in span)} or more" if values else "each fold's threshold or more"
+    limits = {"fpr": rule.max_fpr, "worst_fpr": rule.max_worst_fpr, "recall": rule.min_recall}
+    limits |= {"precision": rule.min_precision}
+    names = dict.fromkeys(["recall", "fpr", *(name for name, limit in limits.items() if limit is not None)])
+    means = {name: statistics.fmean(test.score(name) for test in tests) for name in names}
+    missed = any(
+        means[name] > limit if METRICS[name].lower_is_better else means[name] < limit
+        for name, limit in limits.items()
+        if limit is not None
     )
-
-
-def _losers(rows: list[ComparisonRecord]) -> str:
-    groups = sorted((row for row in rows if row.metric == GROUP_METRIC), key=lambda row: row.difference)
-    clear = [row for row in groups if row.interval[1] < 0]
-    perhaps = [row for row in groups if row.interval[1] >= 0 and row.difference <= -LEAST_DROP]
-    parts = [
-        f"{opening}: " + some_of([f"“{row.group}” ({100 * row.difference:+.1f})" for row in own])
-        for opening, own in (("Groups that got worse", clear), ("Lower, but within chance", perhaps))
-        if own
+    gave = joined([f"{METRICS[name].title} {mean:.1%}" for name, mean in means.items() if not math.isnan(mean)])
+    return [
+        f"The chosen model predicts “{results.positive}” at a probability of {threshold}, set on validation rows for "
+        f"{rule.description}." + f" On test rows that gives {gave}{', which misses the limit' * missed}." * bool(gave)
     ]
-    return " ".join(parts) or "No group lost a point or more."
+
+
+def _standing(contests: dict[str, Contest], told: set[str], metric: str) -> list[str]:
+    """How the runner-up and the baseline stand to the first method, unless the verdict has spoken of them."""
+    runner_up, results = next(iter(contests)), next(iter(contests.values())).results
+    sentences = []
+    for name in dict.fromkeys([runner_up, results.baseline]):
+        if name in contests and name not in told:
+            contest = contests[name]
+            roles = joined([*["runner-up"] * (name == runner_up), *["baseline"] * (name == results.baseline)])
+            sentence = f"The {roles}, {introduced(results, name, ',')} has {contest.means(figure(metric))[0]:.1%}"
+            if not contest.difference(metric).bounded:
+                side = "behind" if gain(contest, metric) > 0 else "ahead of"
+                call = "too close to tell from" if doubt(contest, metric) else f"clearly {side}"
+                sentence += f": {call} {named(results, contest.method)}"
+            sentences.append(f"{sentence}.")
+    return [" ".join(sentences)] if sentences else []
+
+
+def _other_yardsticks(results: Results, ranked: dict[str, list[TrialRecord]], metric: str) -> list[str]:
+    """Says so if the verdict could not speak of ordinary training, or of `select.metric`."""
+    sentences = []
+    if results.erm is None:
+        sentences.append("The sweep has no ordinary training. Add the method erm to see what is gained against it.")
+    elif results.erm not in ranked:
+        sentences.append(f"{capital(named(results, results.erm))} has no result to compare with.")
+    if metric != (wanted := results.selection.metric):
+        reasons = (trial.test.reasons.get(wanted) for trials in ranked.values() for trial in trials)
+        why = next((f", as {reason}" for reason in reasons if reason), "")
+        sentences.append(f"Selection was by {METRICS[wanted].title}, which some test figures lack{why}.")
+    return sentences

@@ -22,7 +22,7 @@ CHECKPOINTS = 20
 class AFR(LastLayerMethod):
     name = "afr"
     citation = "Qiu et al. (2023), Simple and Fast Group Robustness by Automatic Feature Reweighting"
-    summary = "ordinary training, then the last layer tuned on held-out rows that it finds unlikely"
+    summary = "tunes an ordinary model's last layer on the held-out rows that it finds hard"
     fits_on_training_rows = True
     first_settings = ("holdout",)
 

@@ -83,7 +83,7 @@ class Method(Settings):
 
     name: ClassVar[str]
     citation: ClassVar[str] = ""
-    summary: ClassVar[str] = ""
+    summary: ClassVar[str] = ""  # what it does, in words that can follow "which"
     version: ClassVar[int] = 1  # raise it when a result would change. A plug-in's source stands in for it.
     needs: ClassVar[frozenset[Need]] = frozenset()
     twin: ClassVar[bool] = False  # a second network trains beside the model

@@ -19,7 +19,7 @@ C_CHOICES = (1.0, 0.7, 0.3, 0.1, 0.07, 0.03, 0.01)
 class DFR(LastLayerMethod):
     name = "dfr"
     citation = "Kirichenko, Izmailov and Wilson (2023), Last Layer Re-Training is Sufficient"
-    summary = "refits the last layer on group-balanced validation rows"
+    summary = "refits an ordinary model's last layer on validation rows, with groups balanced"
     needs = frozenset({"validation_groups", "min_size"})
 
     c: float | None = Field(default=None, gt=0)  # the inverse of the penalty; by default the best of C_CHOICES

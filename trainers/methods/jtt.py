@@ -41,7 +41,7 @@ def upweighted(totals: np.ndarray, by: Literal["copies", "loss"]) -> Objective:
 class JTT(Method):
     name = "jtt"
     citation = "Liu et al. (2021), Just Train Twice"
-    summary = "trains again with a first model's errors upweighted"
+    summary = "trains again with more weight on a first model's mistakes"
     needs = frozenset({"identification"})
 
     lambda_up: float = Field(default=4.0, ge=1)

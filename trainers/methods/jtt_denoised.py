@@ -32,7 +32,7 @@ _READ_BY = {
 class JTTDenoised(Method):
     name = "jtt_denoised"
     citation = "robust-sweep, after Liu et al. (2021), Just Train Twice"
-    summary = "JTT that counts a row only as far as a detector believes its label"
+    summary = "trains again with more weight on a first model's mistakes, and less on doubtful labels"
     needs = frozenset({"identification", "distances"})
     first_settings = ("detector", "folds", "judge_epochs")
 

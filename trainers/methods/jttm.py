@@ -18,7 +18,7 @@ from trainers.settings import SettingError
 class JTTm(JTT):
     name = "jttm"
     citation = "Chen, Kruengkrai and Yamagishi (2022), Outlier-Aware Training"
-    summary = "upweights a first model's errors, except the outliers"
+    summary = "trains again with more weight on a first model's mistakes, except outliers"
     needs = frozenset({"identification", "distances"})
 
     rule: Rule = "released"

@@ -22,7 +22,7 @@ DECAY = 0.7  # the weight of the past in the moving averages
 class LfF(Method):
     name = "lff"
     citation = "Nam et al. (2020), Learning from Failure"
-    summary = "upweights the rows that a deliberately biased model gets wrong"
+    summary = "puts more weight on the rows that a deliberately biased model gets wrong"
     twin = True
 
     q: float = Field(default=0.7, gt=0, le=1)  # of the generalised cross-entropy; more makes the twin more biased

@@ -12,13 +12,13 @@ SWEEP = {"data": DATA | {"label_noise": [0]}, "model": {"name": "m", "head": "st
 
 @pytest.fixture(scope="session")
 def results_of():
-    """Builds results with a group of `size` test rows and one of 1,000, and `erm` as the baseline.
+    """Builds results with a group of `size` test rows and one of 1,000.
 
     `right` gives, for each method and seed, how many rows of the two groups are answered rightly. `points` lists a
     method's params, of which the first are selected. `given` adds to a method's record.
     """
 
-    def build(size, right, validation=(), points=(), given=(), search=(), groups=("small", "large")):
+    def build(size, right, validation=(), points=(), given=(), search=(), groups=("small", "large"), baseline="erm"):
         ids = np.repeat([0, 1], [size, 1000])
         truth = GroundTruth(np.ones_like(ids), ids, list(groups), np.array([size, 1000]))
         predictions = {
@@ -42,14 +42,17 @@ def results_of():
             for method, own in points.items()
         }
         sizes = {name: {"train": n, "validation": n, "test": n} for name, n in zip(groups, (size, 1000), strict=True)}
-        comparisons = [dict(row, label_noise=0) for row in corrected(compare(predictions, "erm", truth))]
+        comparisons, against_erm = (
+            [dict(row, label_noise=0) for row in corrected(compare(predictions, other, truth))]
+            for other in (baseline, "erm")
+        )
         return Results.from_json(
             {"format": 1, "name": "study", "versions": {}, "model_revision": "0", "mlflow_run_id": None}
-            | {"sweep": SWEEP | {"seeds": list(predictions["erm"]), "search": {"prune": False, **dict(search)}}}
+            | {"sweep": SWEEP | {"seeds": list(predictions[baseline]), "search": {"prune": False, **dict(search)}}}
             | {"classes": ["no", "yes"], "groups": sizes, "records": {}, "rows": {}, "ood": {}, "methods": methods}
-            | {"stages": {"computed": 0, "reused": 0, "trainings": 0}, "trials": trials, "baseline": "erm"}
+            | {"stages": {"computed": 0, "reused": 0, "trainings": 0}, "trials": trials, "baseline": baseline}
             | {"selected": {method: own[0] for method, own in points.items()}}
-            | {"comparisons": comparisons, "warnings": []}
+            | {"comparisons": comparisons, "against_erm": against_erm, "warnings": []}
         )
 
     return build

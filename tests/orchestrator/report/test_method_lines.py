@@ -1,8 +1,7 @@
 import pytest
 
 from orchestrator.report.methods import methods_table
-from orchestrator.report.tables import all_tables
-from orchestrator.report.verdict import verdict
+from orchestrator.report.tables import all_tables, by_noise
 from trainers.methods import METHODS
 
 WEAK, STRONG = [(80, 990), (84, 990), (78, 990)], [(160, 900), (158, 905), (165, 895)]
@@ -17,7 +16,7 @@ def summaries(monkeypatch):
 def test_each_method_has_a_line_even_a_variant_or_a_plug_in(results_of):
     given = {"gentle": {"method": "jtt"}, "focal": {"citation": "Lin et al., 2017"}}
     results = results_of(200, dict.fromkeys(["erm", "jtt", "gentle", "focal"], WEAK), given=given)
-    assert methods_table(results).rows == [
+    assert [row[:2] for row in methods_table(by_noise(results)).rows] == [
         ["erm", "ordinary training"],
         ["jtt", "trains twice"],
         ["gentle", "jtt: trains twice"],
@@ -25,7 +24,19 @@ def test_each_method_has_a_line_even_a_variant_or_a_plug_in(results_of):
     ]
 
 
-def test_erm_is_called_ordinary_training(results_of):
-    results = results_of(200, {"erm": WEAK, "jtt": STRONG})
-    assert verdict(results).headline == "jtt is better than ordinary training (erm) on the worst group."
-    assert any(table.title.startswith("Against ordinary training (erm),") for table in all_tables(results, 80))
+def test_each_line_says_what_the_method_did_against_ordinary_training(results_of):
+    right = {"erm": WEAK, "jtt": STRONG, "rwy": [(81, 990), (80, 990), (75, 990)], "suby": WEAK}
+    results = results_of(200, right, baseline="jtt")
+    assert [(row[0], row[2]) for row in methods_table(by_noise(results)).rows] == [
+        ("jtt", "Raises worst-group accuracy by 40.2 points, to 80.5%. Average accuracy: -0.8."),
+        ("erm", "Worst-group accuracy is 40.3%."),
+        ("suby", "Leaves worst-group accuracy at 40.3%. Average accuracy: +0.0."),
+        ("rwy", "Lowers worst-group accuracy by 1.0 points, to 39.3% (not certain). Average accuracy: -0.2."),
+    ]
+    titles = [table.title.partition(",")[0] for table in all_tables(results, 80)]
+    assert titles[-2:] == ["Against ordinary training (erm)", "Against jtt"]
+
+
+@pytest.mark.parametrize("name", sorted(set(METHODS) - {"erm"}))
+def test_a_methods_summary_can_follow_the_word_which(name):
+    assert METHODS[name].summary.split()[0].endswith("s")
