@@ -55,7 +55,7 @@ def chart(x_label: str, y_label: str, height: float = 3.3) -> Iterator[Any]:
 
     with matplotlib.rc_context(_STYLE):
         axes = Figure(figsize=(_WIDTH, height), layout="constrained").subplots()
-        axes.set(xlabel=_wrapped(x_label, _WIDTH - 1), ylabel=_wrapped(y_label, height), axisbelow=True)
+        axes.set(xlabel=_wrapped(x_label, _WIDTH - 1), ylabel=_wrapped(y_label, height - 0.3), axisbelow=True)
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(color="#eeeeee")
         yield axes
