@@ -41,7 +41,7 @@ def latex(text: object) -> str:
 
 def isolated(text: object) -> Markup:
     """A sentence as HTML, in which a right-to-left name cannot turn round the figures beside it."""
-    return Markup(_RIGHT_TO_LEFT.sub(r"<bdi>\g<0></bdi>", escape(printable(str(text)))))
+    return Markup(_RIGHT_TO_LEFT.sub(r"<bdi>\g<0></bdi>", str(escape(printable(str(text))))))
 
 
 def fenced(text: str) -> str:
