@@ -1,6 +1,6 @@
 """The wanted columns of one split, as text, and how they are found among a source's own."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from trainers.errors import InputError, listed, nearest
@@ -47,7 +47,7 @@ class Wanted:
     notes: list[str] = field(default_factory=list, compare=False)  # a reader adds its warnings here
     majority: bool = False  # whether most of a record's annotators decide its label, where they disagree
     optional: Sequence[str] = ()  # nested fields that a whole header lists too, if they exist
-    unkept: Sequence[str] = ()  # those of `names` that must be there, but whose cells are not needed
+    unkept: Collection[str] = ()  # those of `names` that must be there, but whose cells are not needed
 
     def note(self, warning: str) -> None:
         if warning not in self.notes:  # a file may be read more than once

@@ -1,0 +1,1 @@
+"""What `evaluate` says of its figures, in the terminal and on its page."""
