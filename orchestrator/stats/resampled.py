@@ -3,21 +3,21 @@
 The folds' models share most of their training rows, so their results agree more than those of new data would. The
 test makes up for that by taking the variance of a mean over K folds to be (1/K + 1/(K − 1)) s², in place of s²/K.
 
-A fold may have few rows of a group, or none, so its own worst-group accuracy says little. s² is therefore the variance
-of jackknife pseudo-values: the pooled figure is worked out again without each fold. For accuracy on folds of one size,
-those are the folds' own differences, and the test is the published one.
+Two things are added for small data. A fold may have few rows of a group, or none, so s² is the variance of jackknife
+pseudo-values: the pooled figure is worked out again without each fold. For accuracy on folds of one size, those are
+the folds' own differences. And a few folds estimate s² poorly, so the part of it that is due to the choice of test
+rows comes from a bootstrap of all of them.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
 
+from trainers.metrics.accuracy import Z_95
 from trainers.metrics.truth import GroundTruth
-
-NO_INTERVAL = [-1.0, 1.0]
 
 
 class Tested(NamedTuple):
@@ -31,26 +31,30 @@ class LeftOut(NamedTuple):
 
     whole: np.ndarray  # (seeds,): on all rows
     without: np.ndarray  # (folds, seeds): without each fold that has any of its rows
-    rows: int  # that it rests on
+    units: int  # the rows that it rests on, or their clusters
 
 
-def corrected_t_test(method: LeftOut, baseline: LeftOut, folds: int) -> Tested:
-    """Two-sided, of the mean difference over seeds. Seeds repeat the training, not the data, and add no folds."""
+def corrected_t_test(method: LeftOut, baseline: LeftOut, bootstrap: Sequence[float], folds: int) -> Tested:
+    """Two-sided, of the mean difference over seeds. `bootstrap` is its 95% interval from resampling the test rows."""
     whole, without = method.whole - baseline.whole, method.without - baseline.without
-    present, seeds = without.shape
-    if present < 2:
-        return Tested(None, NO_INTERVAL, "all its rows are in one fold")
+    (present, seeds), units = without.shape, min(method.units, baseline.units)
+    if min(present, units) < 2:
+        return Tested(None, [-1.0, 1.0], "the rows that it rests on are all in one fold")
     if np.isnan(whole).any() or np.isnan(without).any():
-        return Tested(None, NO_INTERVAL, "the figure is undefined without one of the folds")
+        return Tested(None, [-1.0, 1.0], "the figure is undefined without one of the folds")
 
     pseudo = present * whole - (present - 1) * without  # (folds, seeds)
-    # Folds can agree by chance, as those of a small group do. No error is smaller than the effect of one row.
-    of_folds = max(float(pseudo.mean(axis=1).var(ddof=1)) / present, min(method.rows, baseline.rows) ** -2)
-    of_folds *= 1 + present / (folds - 1)
-    of_seeds = _seed_variance(pseudo)
-    variance = of_folds + of_seeds
-    # Satterthwaite's degrees of freedom, at most those of the folds.
-    freedom = min(present - 1, variance**2 / (of_folds**2 / (present - 1) + of_seeds**2 / max(seeds - 1, 1)))
+    # A few rows can all agree by chance, so no error is smaller than the effect of one of them.
+    of_rows = max((bootstrap[1] - bootstrap[0]) / (2 * Z_95), 1 / units) ** 2
+    of_trainings = max(0.0, float(pseudo.mean(axis=1).var(ddof=1)) / present - of_rows)
+    overlap = 1 + present / (folds - 1)
+    parts = [  # variances of the mean difference, each with its degrees of freedom
+        (overlap * of_rows, units - 1),
+        (overlap * of_trainings, present - 1),
+        (_seed_variance(pseudo), max(seeds - 1, 1)),
+    ]
+    variance = sum(part for part, _ in parts)
+    freedom = variance**2 / sum(part**2 / own for part, own in parts)  # Satterthwaite's
 
     difference, error = float(whole.mean()), math.sqrt(variance)
     margin = float(stats.t.ppf(0.975, freedom)) * error
@@ -59,7 +63,7 @@ def corrected_t_test(method: LeftOut, baseline: LeftOut, folds: int) -> Tested:
 
 
 def _seed_variance(pseudo: np.ndarray) -> float:
-    """What a seed adds to all folds alike, and the folds' spread so cannot show, as a variance of the mean."""
+    """What a seed adds to all folds alike, which their spread cannot show."""
     folds, seeds = pseudo.shape
     if seeds < 2:
         return 0.0
@@ -69,15 +73,17 @@ def _seed_variance(pseudo: np.ndarray) -> float:
     return max(0.0, float(by_seed.var(ddof=1) - by_chance)) / seeds
 
 
-def left_out(figure: Callable[[np.ndarray], np.ndarray], tested_in: np.ndarray) -> LeftOut:
+def left_out(figure: Callable[[np.ndarray], np.ndarray], tested_in: np.ndarray, units: int) -> LeftOut:
     """`figure` gives each seed's value on a mask of the rows, and `tested_in` is each row's fold."""
     without = [figure(tested_in != fold) for fold in np.unique(tested_in)]
-    return LeftOut(figure(np.ones(len(tested_in), bool)), np.array(without), len(tested_in))
+    return LeftOut(figure(np.ones(len(tested_in), bool)), np.array(without), units)
 
 
-def accuracy(right: np.ndarray, tested_in: np.ndarray) -> LeftOut:
-    """`right` is a (seeds, rows) mask of the right answers."""
-    return left_out(lambda rows: _share(right[:, rows]), tested_in)
+def accuracy(right: np.ndarray, tested_in: np.ndarray, truth: GroundTruth, group: int | None = None) -> LeftOut:
+    """That of all rows, or of one group. `right` is a (seeds, rows) mask of the right answers."""
+    members = np.ones(len(tested_in), bool) if group is None else truth.members(group)
+    own = right[:, members]
+    return left_out(lambda rows: _share(own[:, rows]), tested_in[members], count_units(truth, members))
 
 
 def worst_group_accuracy(right: np.ndarray, tested_in: np.ndarray, truth: GroundTruth) -> LeftOut:
@@ -88,7 +94,12 @@ def worst_group_accuracy(right: np.ndarray, tested_in: np.ndarray, truth: Ground
         return np.asarray(np.fmin.reduce([_share(right[:, rows & members]) for members in groups]))
 
     weakest = np.argmin([_share(right[:, members]) for members in groups], axis=0)
-    return left_out(worst, tested_in)._replace(rows=min(int(groups[group].sum()) for group in weakest))
+    return left_out(worst, tested_in, min(count_units(truth, groups[group]) for group in weakest))
+
+
+def count_units(truth: GroundTruth, rows: np.ndarray) -> int:
+    """How many rows a mask has or, where rows belong together, how many clusters."""
+    return int(rows.sum()) if truth.clusters is None else len(np.unique(truth.clusters[rows]))
 
 
 def _share(right: np.ndarray) -> np.ndarray:
