@@ -16,6 +16,7 @@ from orchestrator.results.checks import check_data, data_warnings
 from orchestrator.results.files import make_way, read_results, write_results
 from orchestrator.results.hashes import output_hashes
 from orchestrator.results.outcome import Outcome, evaluate, write_predictions
+from orchestrator.results.pooling import pool_folds
 from orchestrator.results.records import Results
 from orchestrator.results.rows import rows_paths, write_rows
 from orchestrator.results.study import Study
@@ -75,7 +76,10 @@ def execute_sweep(sweep: Sweep, out: str | Path, address: str | None = None, pro
             display.doing("Comparing")
             every = [outcomes.get(trial, Outcome(trial)) for trial in trials]
             rows = write_rows(plan.root, sweep.name, rows_key, plan.corpus.splits)
-            results = assemble(plan, every, execution.counts(), rows, checks)
+            if plan.folds:
+                results, trials = pool_folds(plan, every, execution.counts(), rows, checks)
+            else:
+                results = assemble(plan, every, execution.counts(), rows, checks)
             results = results.replace(warnings=[*results.warnings, *_few([*warnings, *plan.store.notes])])
             for outcome, recorded in zip(every, results.trials, strict=False):  # pooled records come last
                 if (recorded.selected or recorded.selected_in_fold) and not every_trial:

@@ -1,7 +1,8 @@
 """What a sweep would compute, given what the store already has."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -185,23 +186,25 @@ def plan_sweep(sweep: Sweep, out: str | Path = "runs") -> Plan:
     if (trials := sweep.trial_count * (settings.data.folds or 1)) > MAX_TRIALS:
         raise InputError(f"data.folds: the folds have {trials:,} trials, and the limit is {MAX_TRIALS:,}. Use fewer.")
     folding = load_folds(settings.data) if settings.data.folds else None
-    corpora = folding.corpora if folding else [load_corpus(settings.data)]
-    pretrained, store = locate(settings.model).for_classes(corpora[0].classes), Store(root).remembering()
+    whole = folding.whole if folding else load_corpus(settings.data)
+    corpora: dict[int | None, Corpus] = dict(enumerate(folding.corpora, start=1)) if folding else {None: whole}
+    pretrained, store = locate(settings.model).for_classes(whole.classes), Store(root).remembering()
 
-    def inputs_of(corpus: Corpus) -> SweepInputs:
-        return SweepInputs(corpus=corpus, pretrained=pretrained, store=store, select=settings.select)
+    def inputs_of(corpus: Corpus, fold: int | None = None) -> SweepInputs:
+        with _blaming(fold):
+            return SweepInputs(corpus=corpus, pretrained=pretrained, store=store, select=settings.select)
 
-    inputs = [inputs_of(corpus) for corpus in corpora]
+    inputs = {fold: inputs_of(corpus, fold) for fold, corpus in corpora.items()}
 
     def planned() -> Plan:
         with store.at_one_moment():
-            parts = [_part(sweep, root, each, number if folding else None) for number, each in enumerate(inputs, 1)]
-            plan = Plan(sweep, root, Graph(inputs_of(folding.whole)), tuple(parts), folding) if folding else parts[0]
+            parts = [_part(sweep, root, each, fold) for fold, each in inputs.items()]
+            plan = Plan(sweep, root, Graph(inputs_of(whole)), tuple(parts), folding) if folding else parts[0]
             plan.steps()  # reads all that a plan rests on, so that its callers meet no damage
         return plan
 
     def distrust(damage: Damaged) -> None:
-        for each in inputs:
+        for each in inputs.values():
             each.distrust(damage)
 
     return despite_damage(planned, distrust)
@@ -209,15 +212,22 @@ def plan_sweep(sweep: Sweep, out: str | Path = "runs") -> Plan:
 
 def _part(sweep: Sweep, root: Root, inputs: SweepInputs, fold: int | None) -> Plan:
     trials = [replace(trial, fold=fold) for trial in sweep.trials]
-    try:
+    with _blaming(fold):
         plan = Plan(sweep, root, best_stored_graph(inputs, trials))
         for trial in trials:  # each method checks the data
             plan.lineage(trial)
+    return plan
+
+
+@contextmanager
+def _blaming(fold: int | None) -> Iterator[None]:
+    """Names the fold in an error about its data."""
+    try:
+        yield
     except InputError as error:
         if fold is None or isinstance(error, OSError | Damaged):  # the store's fault
             raise
         raise InputError(f"Fold {fold}: {error}") from error
-    return plan
 
 
 def _checked_root(out: str | Path, name: str) -> Root:

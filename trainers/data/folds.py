@@ -10,6 +10,7 @@ from trainers.data.bins import with_edges
 from trainers.data.corpus import Corpus, Ledger, subsample
 from trainers.data.flags import binarized
 from trainers.data.groups import check_sizes, cluster_ids, encode_groups
+from trainers.data.in_memory import named_by_key
 from trainers.data.labels import MERGED_VOTE, SEVERAL, TIED, UNLABELLED, encode_labels
 from trainers.data.ood import load_ood
 from trainers.data.positive import positive_class
@@ -53,7 +54,8 @@ def load_folds(settings: DataSettings) -> Folding:
     """Reads the data of a `data` block that has `folds`. Raises `InputError` if it cannot be used."""
     assert settings.folds
     notes: list[str] = []
-    pool, units = _pool(settings, notes)
+    with named_by_key(notes):
+        pool, units = _pool(settings, notes)
     every = pool.splits["test"]
     rows = _assign(every, units, settings)
     corpora = [_corpus(pool, own, number) for number, own in enumerate(rows, start=1)]
