@@ -58,7 +58,7 @@ def score(
         "worst_group_accuracy": _least_accurate(right, sizes, truth.group_names, truth.min_size),
         "worst_class_accuracy": _least_accurate(counts.diagonal(), counts.sum(axis=1), labels, 1),
         **{name: worst_slice(slices, figure, by_slice[figure]) for name, figure in WORST.items()},
-        **{name: widest_gap(slices, by_slice[figure]) for name, figure in GAPS.items()},
+        **{name: widest_gap(slices, figure, by_slice[figure]) for name, figure in GAPS.items()},
     }
     values |= {name: found[0] for name, found in extremes.items() if found}
     by_figure = {figure: lacking[name] for name, figure in WORST.items() if name in lacking}

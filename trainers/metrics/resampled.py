@@ -60,11 +60,11 @@ class ResampledModel:
             return Lowest(resamples.mean(np.flatnonzero(among), hits[among]))
         if name in WORST:
             figures = self.by_slice(WORST[name])
-            figures = figures.only(self._slices.candidates(figures.values))
+            figures = figures.only(self._slices.candidates(WORST[name], figures.values))
             return Lowest(figures) if WORST[name] in AUCS else Highest(Lowest(figures.complement()))
         if name in GAPS:
             figures = self.by_slice(GAPS[name])
-            compared = np.concatenate(self._slices.comparable(figures.values))
+            compared = np.concatenate(self._slices.comparable(GAPS[name], figures.values))
             return Gap(figures.only(compared), self._slices.families[compared])
         if name == "worst_group_accuracy":
             return Lowest(self.by_group.only(truth.sizes >= max(truth.min_size, 1)))

@@ -22,11 +22,11 @@ WORST = {  # a metric, and the slices' figure that it is the worst of
 GAPS = {"fpr_gap": "fpr", "fnr_gap": "fnr"}
 
 _NEEDS = {
-    "fpr": "negative rows",
-    "fnr": "positive rows",
-    "auc": "both positive and negative rows",
-    "bpsn_auc": "negative rows, with positive rows outside it",
-    "bnsp_auc": "positive rows, with negative rows outside it",
+    "fpr": "{}negative rows",
+    "fnr": "{}positive rows",
+    "auc": "{0}positive rows and {0}negative rows",
+    "bpsn_auc": "{}negative rows, with positive rows outside it",
+    "bnsp_auc": "{}positive rows, with negative rows outside it",
 }
 
 
@@ -36,17 +36,32 @@ class Slices:
     def __init__(self, truth: GroundTruth) -> None:
         self.names: list[tuple[str, str]] = []  # column and value
         self._columns = []
-        sizes, families = [], []
+        sizes, positives, families = [], [], []
+        positive = truth.labels == truth.positive
         for position, slicing in enumerate(truth.slices):
-            counts = np.bincount(slicing.ids[slicing.ids >= 0], minlength=len(slicing.values))
+            inside = slicing.ids >= 0
+            counts = np.bincount(slicing.ids[inside], minlength=len(slicing.values))
+            of_positives = np.bincount(slicing.ids[inside & positive], minlength=len(slicing.values))
             if present := np.flatnonzero(counts).tolist():
                 self._columns.append((slicing.ids, np.cumsum(counts > 0) - 1, len(present)))
                 self.names += [(slicing.column, slicing.values[i]) for i in present]
                 sizes += counts[present].tolist()
+                positives += of_positives[present].tolist()
                 families += [-1 if slicing.overlapping else position] * len(present)
         self.sizes = np.array(sizes, dtype=np.int64)
         self.families = np.array(families, dtype=np.int64)  # a gap is between two slices of one family
-        self.deciding = self.sizes >= truth.min_size
+        self.positives = np.array(positives, dtype=np.int64)
+        # Like a group, a figure can be the worst only if it rests on `min_size` of the slice's rows, of each label.
+        enough_positives = self.positives >= truth.min_size
+        enough_negatives = self.sizes - self.positives >= truth.min_size
+        self.deciding = {
+            "accuracy": self.sizes >= truth.min_size,
+            "fpr": enough_negatives,
+            "fnr": enough_positives,
+            "auc": enough_positives & enough_negatives,
+            "bpsn_auc": enough_negatives,
+            "bnsp_auc": enough_positives,
+        }
 
     def by_column(self) -> Iterator[tuple[np.ndarray, np.ndarray, int]]:
         """For each column: the rows that are in a slice, which of its slices each is in, and how many it has."""
@@ -57,13 +72,13 @@ class Slices:
     def name(self, index: int) -> str:
         return "=".join(self.names[index])
 
-    def candidates(self, values: np.ndarray) -> np.ndarray:
+    def candidates(self, figure: str, values: np.ndarray) -> np.ndarray:
         """The slices that can be the worst in a figure."""
-        return np.flatnonzero(self.deciding & ~np.isnan(values))
+        return np.flatnonzero(self.deciding[figure] & ~np.isnan(values))
 
-    def comparable(self, values: np.ndarray) -> list[np.ndarray]:
+    def comparable(self, figure: str, values: np.ndarray) -> list[np.ndarray]:
         """The candidates of each family that has two or more."""
-        candidates = self.candidates(values)
+        candidates = self.candidates(figure, values)
         families = [candidates[self.families[candidates] == family] for family in dict.fromkeys(self.families.tolist())]
         return [family for family in families if len(family) > 1]
 
@@ -86,8 +101,8 @@ def rate_terms(truth: GroundTruth, predictions: np.ndarray) -> dict[str, tuple[n
 def slice_figures(
     slices: Slices, truth: GroundTruth, predictions: np.ndarray, probabilities: np.ndarray | None
 ) -> dict[str, np.ndarray]:
-    """Each of `SLICE_FIGURES`, and the number of `positives`, for every slice. NaN is undefined."""
-    figures = {name: np.full(len(slices.names), np.nan) for name in (*SLICE_FIGURES, "positives")}
+    """Each of `SLICE_FIGURES` for every slice. NaN is undefined."""
+    figures = {name: np.full(len(slices.names), np.nan) for name in SLICE_FIGURES}
     terms = rate_terms(truth, predictions)
     ranking = None
     if slices.names and truth.positive is not None and probabilities is not None:
@@ -99,8 +114,6 @@ def slice_figures(
             among, hits = (mask[rows] for mask in terms[name])
             with np.errstate(invalid="ignore"):
                 found[name] = np.bincount(ids, among & hits, count) / np.bincount(ids, among, count)
-        if truth.positive is not None:
-            found["positives"] = np.bincount(ids, truth.labels[rows] == truth.positive, count)
         for name, values in found.items():
             figures[name][start : start + count] = values
         start += count
@@ -112,15 +125,16 @@ def slice_table(slices: Slices, figures: dict[str, np.ndarray], lacking: dict[st
     columns = {name: [None if math.isnan(v) else v for v in values.tolist()] for name, values in figures.items()}
     table = []
     for i, ((column, value), n) in enumerate(zip(slices.names, slices.sizes.tolist(), strict=True)):
-        own, positives = {name: columns[name][i] for name in SLICE_FIGURES}, columns["positives"][i]
+        own, positives = {name: columns[name][i] for name in SLICE_FIGURES}, int(slices.positives[i])
         missing = [name for name in own if own[name] is None]
         table.append(
             {
                 "column": column,
                 "value": value,
                 "n": n,
-                "positives": None if positives is None else int(positives),
-                "small": not slices.deciding[i],
+                "positives": None if "fnr" in lacking else positives,
+                "small": not slices.deciding["accuracy"][i],
+                "too_small_for": [name for name in own if name not in missing and not slices.deciding[name][i]],
                 **own,
                 "reasons": {name: lacking.get(name) or _why_undefined(name, n, positives) for name in missing},
             }
@@ -128,7 +142,7 @@ def slice_table(slices: Slices, figures: dict[str, np.ndarray], lacking: dict[st
     return table
 
 
-def _why_undefined(figure: str, rows: int, positives: float | None) -> str:
+def _why_undefined(figure: str, rows: int, positives: int) -> str:
     if positives == 0 and figure in ("fnr", "auc", "bnsp_auc"):
         return "the slice has no positive rows"
     if positives == rows and figure in ("fpr", "auc", "bpsn_auc"):
@@ -138,15 +152,15 @@ def _why_undefined(figure: str, rows: int, positives: float | None) -> str:
 
 def worst_slice(slices: Slices, figure: str, values: np.ndarray) -> tuple[float, str] | None:
     """The highest error rate or the lowest AUC, and the slice that has it."""
-    if not len(candidates := slices.candidates(values)):
+    if not len(candidates := slices.candidates(figure, values)):
         return None
     worst = candidates[values[candidates].argmin() if figure in AUCS else values[candidates].argmax()]
     return float(values[worst]), slices.name(worst)
 
 
-def widest_gap(slices: Slices, values: np.ndarray) -> tuple[float, str] | None:
+def widest_gap(slices: Slices, figure: str, values: np.ndarray) -> tuple[float, str] | None:
     """The largest difference between two slices of one family, and those slices."""
-    if not (families := slices.comparable(values)):
+    if not (families := slices.comparable(figure, values)):
         return None
     family = max(families, key=lambda family: np.ptp(values[family]))
     high, *_, low = family[np.argsort(-values[family], kind="stable")]
@@ -157,9 +171,5 @@ def why_no_slice(slices: Slices, metric: str, min_size: int) -> str:
     """Why a worst value or a gap is undefined, for a model that could have it."""
     if not slices.names:
         return "the rows are not divided into slices"
-    size = f" of {min_size:,} rows or more" if min_size > 1 else ""
-    if not slices.deciding.any():
-        return f"there is no slice{size}"
-    if metric in GAPS:
-        return f"no column has two slices{size} with {_NEEDS[GAPS[metric]]}"
-    return f"no slice{size} has {_NEEDS[WORST[metric]]}"
+    needs = _NEEDS[(WORST | GAPS)[metric]].format(f"at least {min_size:,} " if min_size > 1 else "")
+    return f"no column has two slices with {needs}" if metric in GAPS else f"no slice has {needs}"

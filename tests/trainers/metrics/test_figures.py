@@ -120,7 +120,16 @@ def test_a_small_slice_is_shown_but_is_never_the_worst():
     assert result["worst"]["fpr_gap"] == "team=b against team=a"
     reasons = score(replace(truth, min_size=5), np.zeros(9, int), None, NAMES[:2])["reasons"]
     assert reasons["worst_group_accuracy"] == "no group has 5 rows or more"
-    assert reasons["worst_fpr"] == "there is no slice of 5 rows or more"
+    assert reasons["worst_fpr"] == "no slice has at least 5 negative rows"
+
+
+def test_a_large_slice_with_few_rows_of_one_label_does_not_decide_what_rests_on_them():
+    truth = truth_of([0, 0, 1, 1, 0, 1, 1, 1], [0, 0, 0, 0, 1, 1, 1, 1], min_size=2)
+    scores = np.array([0.1, 0.2, 0.8, 0.9, 0.95, 0.3, 0.4, 0.7])
+    result = score(truth, (scores > 0.5).astype(int), np.column_stack([1 - scores, scores]), NAMES[:2])
+    assert [each["too_small_for"] for each in result["slices"]] == [[], ["fpr", "auc", "bpsn_auc"]]
+    expected = {"worst_fpr": 0, "worst_subgroup_auc": 1, "worst_bpsn_auc": 1, "worst_fnr": 2 / 3, "fpr_gap": None}
+    assert {name: result["metrics"][name] for name in expected} == expected
 
 
 def test_a_gap_is_within_one_column_and_overlapping_columns_are_one_family():
