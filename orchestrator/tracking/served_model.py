@@ -57,8 +57,6 @@ class TextClassifier(PythonModel):
         for columns in (names, range(len(names))):
             if all(column in rows.columns for column in columns):
                 return [["" if pd.isna(text) else self._normalize(text) for text in rows[each]] for each in columns]
-        if len(rows) == 0:
-            return []
         raise ValueError(
             f"This model reads {' and '.join(map(repr, names))}. Give a DataFrame that has "
             f"{'those columns, or a list of pairs' if names[1:] else 'that column, or a list'} of strings."

@@ -93,6 +93,7 @@ def test_what_is_no_sweep_is_refused():
         load_sweep(reviews(4))
     with pytest.raises(InputError, match=r"seeds has more than 50,000 values"):
         load_sweep({"seeds": range(10**30)})
-    (loop := {})["train"] = loop
+    loop = {}
+    loop["train"] = loop
     with pytest.raises(InputError, match="nested more than 50 levels"):
         load_sweep(loop)

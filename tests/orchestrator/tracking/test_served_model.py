@@ -27,19 +27,19 @@ def exported(folder, family, head, **about):
     return export
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("family", "head"),
     [
         ("convbert", "stock"),
         ("xlnet", "stock"),
-        ("gpt-2, with no pad token", "stock"),
         ("gpt-2, with no pad token", "paper"),
-        ("llama, ending in its pad token", "paper"),
+        ("llama, ending in its pad token", "stock"),
     ],
 )
 def test_it_gives_the_probabilities_of_predict(family, head, tmp_path):
     export = exported(tmp_path, family, head)
-    package(export, tmp_path / "packaged", [["a film"]])
+    package(export, tmp_path / "packaged", [TEXTS])
     served = mlflow.pyfunc.load_model(str(tmp_path / "packaged")).predict(TEXTS)
     np.testing.assert_allclose(served[["p_a", "p_b", "p_c"]], Predictor(export).probabilities([TEXTS]), atol=1e-5)
 

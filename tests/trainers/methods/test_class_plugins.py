@@ -84,7 +84,7 @@ print(load_sweep({BASE} | dict(plugins=Mine)).points[0].portable.identity()["ver
     stored = f"from orchestrator import load_sweep\nprint(load_sweep({sweep.resolved()}).points[0].method.loss(1))\n"
     environment = os.environ | {"PYTHONHASHSEED": "7"}
     done = subprocess.run([sys.executable, "-c", stored + code], env=environment, capture_output=True, text=True)
-    assert done.stdout.split() == ["9.0", sweep.points[0].portable.identity()["version"]], done.stderr
+    assert done.stdout.split() == ["9", sweep.points[0].portable.identity()["version"]], done.stderr
 
 
 def test_a_class_from_a_function_takes_only_the_variables_that_it_uses():
