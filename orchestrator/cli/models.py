@@ -74,6 +74,8 @@ def _export(study: "Study", trial: "TrialRecord", folder: Path, done: str, chose
         f"{metrics.worst_group_accuracy:.1%} on the worst group.\n"
         f"It reproduces {rows - differing:,} of the {rows:,} reported test predictions."
     )
+    if study.caveat:
+        click.echo(study.caveat)
     if (rule := study.results.selection.threshold) and trial.test.threshold is not None:
         click.echo(
             f"It predicts “{printable(str(study.results.positive))}” from a probability of {trial.test.threshold:.4g} "

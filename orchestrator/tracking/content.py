@@ -10,6 +10,8 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
+from orchestrator.config.grid import describe_params
+from orchestrator.config.selection import Selection
 from orchestrator.planning.plan import Plan
 from orchestrator.report.publishing import sweep_text
 from orchestrator.report.spreadsheet import inert
@@ -17,6 +19,7 @@ from orchestrator.report.tables import show_results
 from orchestrator.results.outcome import Outcome
 from orchestrator.results.records import Results
 from orchestrator.stats.comparison import HEADLINE
+from orchestrator.stats.selection import ranked_score
 from orchestrator.store.stages import digest
 from orchestrator.tracking.views import objective
 from orchestrator.wording import plain_console
@@ -51,23 +54,27 @@ def slugs(names: Iterable[str]) -> dict[str, str]:
 def sweep_params(plan: Plan) -> dict[str, Any]:
     """What all of a sweep's runs share. These are part of their keys, so a later setting is here only if it is set."""
     settings = plan.sweep.settings
-    threshold = settings.select.model_dump(mode="json", exclude_none=True).get("threshold")
+    threshold = settings.select.threshold
+    later = {
+        "select.threshold": threshold and describe_params(threshold.model_dump(exclude_none=True)),
+        "data.positive": settings.data.positive,
+        "data.folds": settings.data.folds,
+    }
     return {
         **{f"model.{key}": value for key, value in settings.model.keyed().items() if value is not None},
         "model.revision": plan.pretrained.fingerprint,
         **{f"rows.{name}": len(split.rows) for name, split in plan.corpus.splits.items()},
         "select.checkpoint": settings.select.checkpoint,
-        **({"select.threshold": json.dumps(threshold)} if threshold is not None else {}),
-        **({"data.positive": settings.data.positive} if settings.data.positive is not None else {}),
+        **{name: value for name, value in later.items() if value is not None},
     }
 
 
-def trial_metrics(outcome: Outcome, training: dict[str, Any], metric: str) -> list[tuple[str, float, float, int]]:
+def trial_metrics(outcome: Outcome, training: dict[str, Any], select: Selection) -> list[tuple[str, float, float, int]]:
     """A trial's metrics as names, values, times and steps.
 
-    `metric`, on validation data, is first: the UI's Compare page plots the one that was logged first.
+    The objective is first: the UI's Compare page plots the one that was logged first.
     """
-    test = outcome.metrics["test"]
+    test, metric = outcome.metrics["test"], select.metric
     slug = slugs([*test.groups, *test.absent_groups])
     final: dict[str, float] = {f"training_rows/{flag}": counts.n for flag, counts in outcome.detection.items()}
     for flag, counts in outcome.detection.items():
@@ -76,6 +83,9 @@ def trial_metrics(outcome: Outcome, training: dict[str, Any], metric: str) -> li
     final |= {f"detector/{name}": value for name, value in figures.items() if isinstance(value, float)}
     for name in outcome.metrics.keys() - set(SPLITS):
         final[f"test_ood/{name}"] = outcome.metrics[name].accuracy
+        final[f"test_ood_worst_group/{name}"] = outcome.metrics[name].worst_group_accuracy
+    if not math.isnan(score := ranked_score(outcome.metrics["validation"].to_json(), select)):
+        final["validation/selection_score"] = score
     for split, metrics in ((split, outcome.metrics[split]) for split in ("validation", "test")):
         scalars = {name: getattr(metrics, name, None) for name in _SCALARS}
         final |= {f"{split}/{name}": value for name, value in scalars.items() if value is not None}
@@ -102,7 +112,7 @@ def sweep_metrics(results: Results) -> dict[str, float]:
     metrics = {}
     for entry in results.selected:
         trials = [t for t in results.trials if t.entry == entry and t.selected and t.metrics]
-        for name in dict.fromkeys([*HEADLINE, results.selection.metric]):
+        for name in METRICS:  # all, or another select.metric would leave one of an earlier choice behind
             if not math.isnan(mean := statistics.fmean(t.test.score(name) for t in trials)):
                 metrics[f"{entry.replace('=', '_')}/test_{name}"] = mean
     return metrics

@@ -137,9 +137,11 @@ class Mirror:
         assert parent.results
         trials = dict(zip(parent.children, parent.results.trials, strict=True))
         for key, run in self._runs.items():  # those of grid points that have left the sweep too
-            for tag in ("selected", "pruned") if key != parent.key else ():
-                if run.data.tags.get(tag) != (mark := str(key in trials and getattr(trials[key], tag)).lower()):
-                    self._client.set_tag(run.info.run_id, tag, mark)
+            trial = trials.get(key)
+            marks = {"selected": trial and (trial.selected or trial.selected_in_fold), "pruned": trial and trial.pruned}
+            for tag, mark in marks.items() if key != parent.key else ():
+                if run.data.tags.get(tag) != (text := str(bool(mark)).lower()):
+                    self._client.set_tag(run.info.run_id, tag, text)
 
     def _open_experiment(self, name: str) -> str:
         experiment = self._client.get_experiment_by_name(name)

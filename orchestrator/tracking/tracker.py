@@ -48,9 +48,10 @@ class Tracker:
                 self._mirror.end("KILLED" if kind is KeyboardInterrupt else "FAILED")
 
     def log_trial(self, outcome: Outcome) -> None:
-        plan, trial = self._plan, outcome.trial
-        key = digest([self._key, trial.point.label, trial.point.portable.identity(), self._stage_keys(trial)])
-        params = {"method": trial.point.label, "seed": trial.seed, **trial.point.settings(), **self._params}
+        trial, fold = outcome.trial, {"fold": outcome.trial.fold} if outcome.trial.fold else {}
+        plan, point = self._plan.part(trial), trial.point
+        key = digest([self._key, point.label, point.portable.identity(), self._stage_keys(trial), *fold.values()])
+        params = {"method": point.label, "seed": trial.seed, **fold, **point.settings(), **sweep_params(plan)}
         if outcome.training is None:
             record = self._record(key, str(trial), False, params, {"error": outcome.error})
         else:
@@ -59,7 +60,7 @@ class Tracker:
                 {"training": outcome.training.key, **info["ran_on"]},
                 {n: info[n] for n in ("started", "finished")},
             )
-            metrics = trial_metrics(outcome, info, plan.sweep.settings.select.metric)
+            metrics = trial_metrics(outcome, info, plan.sweep.settings.select)
             record = self._record(key, str(trial), True, params, tags, metrics=metrics, **times)
         self._records[trial] = record
         if self._mirror:  # one that is down gets its next try at the end
@@ -78,9 +79,10 @@ class Tracker:
 
     def _stage_keys(self, trial: Trial) -> list[str]:
         """What tells a trial's run from others. It is known before the trial has run, and the same if it fails."""
-        lineage = self._plan.graph.lineage(trial)
+        plan = self._plan.part(trial)
+        lineage = plan.lineage(trial)
         earlier = [stage for kind in (FirstTraining, Infer, MeasureDistances, Detect) for stage in lineage.all(kind)]
-        plain = training_spec(TrialInputs(self._plan.graph.inputs, trial), lineage, trial.point.train, None)
+        plain = training_spec(TrialInputs(plan.graph.inputs, trial), lineage, trial.point.train, None)
         return [*(stage.key for stage in earlier), StageId(FirstTraining.kind, plain).key]
 
     def _record(

@@ -29,6 +29,7 @@ from trainers.methods.base import Method
 
 CLASS_FORMAT = 1
 SUFFIX = ".pickle"
+CODE_FILE = "<dynamic-code>"  # in tracebacks, as cloudpickle names it
 _PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"  # each has its own bytecode
 _OURS = ("orchestrator", "trainers", "detection")
 
@@ -52,7 +53,7 @@ def keep_class(kind: Any) -> Path:
             f"plugins: {kind.__name__} uses {walk.last_name!r}, which cannot be sent to a worker "
             f"({first_line(error)}). Make that value inside the method that needs it."
         ) from error
-    header = {"format": CLASS_FORMAT, "python": _PYTHON, "digest": digest, "files": sorted(walk.files)}
+    header = {"format": CLASS_FORMAT, "python": _PYTHON, "digest": digest}
     path = cache_folder() / "plugins" / digest / f"{kind.__name__}{SUFFIX}"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -68,7 +69,7 @@ def keep_class(kind: Any) -> Path:
 
 
 def class_header(content: bytes) -> dict[str, Any]:
-    """Of a file that `keep_class` wrote: its class's `digest`, and the `files` in which its code was written."""
+    """The first line of a file that `keep_class` wrote, which has its class's `digest`."""
     return dict(json.loads(content.partition(b"\n")[0]))
 
 
@@ -100,7 +101,6 @@ class _Walk:
 
     def __init__(self) -> None:
         self.modules: set[str] = set()  # the user's own, which a worker may lack
-        self.files: set[str] = set()
         self.last_name = ""  # of the variable that was read last, for an error
         self._seen: list[Any] = []  # functions and classes, which may refer to each other
         self._open: list[int] = []  # other values that are being described
@@ -116,7 +116,6 @@ class _Walk:
         if isinstance(value, bytes):
             return hashlib.sha256(value).hexdigest()
         if isinstance(value, CodeType):
-            self.files.add(value.co_filename)
             shape = value.co_argcount, value.co_kwonlyargcount, value.co_flags, value.co_exceptiontable
             return self.describe((value.co_code, value.co_consts, value.co_names, value.co_varnames, shape))
         if isinstance(value, ModuleType | type | FunctionType):

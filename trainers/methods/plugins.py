@@ -14,7 +14,7 @@ from typing import Any, get_args
 from trainers.errors import InputError, TrainingError, first_line, nearest
 from trainers.methods import METHODS
 from trainers.methods.base import Method, Need
-from trainers.methods.class_plugins import SUFFIX, class_header, load_class
+from trainers.methods.class_plugins import CODE_FILE, SUFFIX, class_header, load_class
 
 
 @dataclass(frozen=True)
@@ -154,9 +154,8 @@ def _fault(kind: type[Method]) -> str | None:
 
 def _describe(error: BaseException, plugin: Plugin | None) -> str:
     """The error, and the plug-in's line on which it arose."""
-    files = [] if plugin is None else class_header(plugin.source)["files"] if plugin.is_class else [plugin.path]
     where = ""
     for frame in traceback.extract_tb(error.__traceback__):
-        if plugin and frame.filename in files:  # a notebook's cell has a file name that says nothing
+        if plugin and frame.filename == (CODE_FILE if plugin.is_class else plugin.path):
             where = f" ({frame.name if plugin.is_class else Path(plugin.path).name}, line {frame.lineno})"
     return f"{type(error).__name__}: {first_line(error)}{where}"
