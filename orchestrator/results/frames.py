@@ -101,6 +101,20 @@ def _metrics(evaluation: Content) -> Rows:
         yield row | {"worst": evaluation.get("worst", {}).get(name), "reason": evaluation.get("reasons", {}).get(name)}
 
 
+def _differences(evaluation: Content) -> Rows:
+    """Against the second model: overall, and then by slice and by group."""
+    if not (against := evaluation.get("against")):
+        raise InputError("to_frame: this evaluation compares no models. Give evaluate a second one as `against`.")
+    parts = [
+        {"n": against["rows"], **against["metrics"]},
+        *against["slices"],
+        *({"group": name, **group} for name, group in against["groups"].items()),
+    ]
+    for part in parts:
+        place = {key: part.get(key) for key in ("column", "value", "group", "n")}
+        yield from ({"metric": name} | place | _flat(part[name]) for name in METRICS if name in part)
+
+
 def _flat(record: Content) -> dict[str, Any]:
     """The record's plain values, with two columns for the ends of each interval."""
     row = {key: value for key, value in record.items() if key != "interval" and not isinstance(value, dict | list)}
@@ -121,5 +135,6 @@ _OF_EVALUATION: dict[str, Callable[[Content], Rows]] = {
     "metrics": _metrics,
     "groups": _groups,
     "slices": _slices,
+    "comparisons": _differences,
     "requirements": lambda evaluation: map(_flat, evaluation["requirements"]),
 }

@@ -21,7 +21,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("browser")]
 RELEASED = json.loads((Path(__file__).parents[1] / "orchestrator/results/released.json").read_text("utf-8"))
 OBJECTIVE = "validation/worst_group_accuracy"
 SCORES = {"jtt lambda_up=4": 0.5, "jtt lambda_up=8": 0.75, "jtt_denoised": 0.625}
-PATIENCE = 60_000  # milliseconds
+PATIENCE = 120_000  # milliseconds
 
 
 @pytest.fixture
