@@ -54,7 +54,7 @@ class Registry:
                 raise lacking from error
             if run.info.lifecycle_stage != "active":
                 raise lacking
-            self._is_new = not self._client.search_registered_models(f"name = '{name}'")
+            self._client.search_registered_models(max_results=1)  # a server may have runs, and no registry
         self._run = run.info
 
     def register(self, export: Path) -> str:
@@ -72,8 +72,11 @@ class Registry:
                 repository = mlflow.store.artifact.artifact_repository_registry.get_artifact_repository
                 repository(run.artifact_uri, tracking_uri=self.uri).log_artifacts(str(Path(scratch, "model")), place)
         with self._explained():
-            if self._is_new:
+            try:
                 self._client.create_registered_model(self._name)
+            except mlflow.MlflowException as error:
+                if error.error_code != "RESOURCE_ALREADY_EXISTS":
+                    raise
             created = self._client.create_model_version(
                 self._name,
                 f"runs:/{run.run_id}/{place}",
