@@ -22,7 +22,6 @@ class Answer(NamedTuple):
 
 def answer(evaluation: Evaluation) -> Answer:
     headline, is_sure, details = _weakest_group(evaluation)
-    details += [*_error_rates(evaluation), *_comparison(evaluation)]
     requirements = evaluation["requirements"]
     failed = [each["text"] for each in requirements if not each["holds"]]
     if failed:
@@ -30,7 +29,7 @@ def answer(evaluation: Evaluation) -> Answer:
     elif requirements:
         details.append("It meets every requirement.")
     kind = "worse" if failed or (is_sure and not requirements) else "better" if requirements else "unclear"
-    return Answer(kind, headline, details)
+    return Answer(kind, headline, [*details, *_error_rates(evaluation), *_comparison(evaluation)])
 
 
 def subject(evaluation: Evaluation) -> str:

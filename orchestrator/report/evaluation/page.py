@@ -1,6 +1,6 @@
 """An evaluation as one HTML page."""
 
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from orchestrator.report import drawing
 from orchestrator.report.evaluation.answer import Evaluation, answer, notes, subject
@@ -16,6 +16,7 @@ def evaluation_page(evaluation: Evaluation) -> str:
     page = render(
         "evaluation.html",
         evaluation=evaluation,
+        name=PurePosixPath(evaluation["data"]).name or evaluation["data"],
         answer=answer(evaluation),
         subject=subject(evaluation),
         notes=notes(evaluation),
@@ -40,7 +41,5 @@ def _calibration(evaluation: Evaluation) -> drawing.Plot:
         axes.plot(confidence, accuracy, color=own.colour, linewidth=1)
         axes.scatter(confidence, accuracy, [8 + 200 * each["n"] / largest for each in bins], own.colour)
         axes.margins(0.08)
-        title = (
-            f"Below the line, the model is too sure. The mean gap is {100 * evaluation['metrics']['ece']:.1f} points."
-        )
+        title = "A dot below the dashed line shows too much confidence, and one above it too little."
         return drawing.Plot(title, drawing.image(axes), [own, ideal._replace(symbol="- -")])

@@ -41,19 +41,16 @@ class Tables:
         return table
 
     def overall(self) -> Table:
-        columns = [
-            text_column("Metric"),
-            figure_column("Value"),
-            figure_column("Interval", False),
-            text_column("Where"),
-        ]
-        table = Table("All rows (%)", columns)
+        columns = [text_column("Metric"), figure_column("Value"), figure_column("Interval", wraps=False)]
+        table = Table("All rows (%)", columns + [text_column("Where")] * self.one_line)
         for name, value in self.evaluation["metrics"].items():
             if value is not None:
-                interval = _interval(self.evaluation["intervals"][name])
-                table.add_row(
-                    capital(METRICS[name].title), _percent(value), interval, shown_worst(self.evaluation, name)
-                )
+                title, where = capital(METRICS[name].title), shown_worst(self.evaluation, name)
+                figures = _percent(value), _interval(self.evaluation["intervals"][name])
+                if self.one_line:
+                    table.add_row(title, *figures, where)
+                else:
+                    table.add_row((title, f"({where})") if where else title, *figures)
         return table
 
     def slices(self) -> list[Table]:
