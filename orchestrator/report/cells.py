@@ -5,8 +5,10 @@ import statistics
 from collections.abc import Callable, Iterable, Iterator
 
 from orchestrator.report.table import Cell, Table, figure_column, text_column
+from orchestrator.results.metric_records import GroupMetrics
 from orchestrator.results.records import Results, TrialRecord
 from orchestrator.wording import LEVEL
+from trainers.metrics.accuracy import wilson_interval
 
 _METHOD_COLUMN_WIDTH = 15
 
@@ -37,6 +39,24 @@ def over_seeds(values: list[float]) -> str:
         return "–"
     spread = f" ± {100 * statistics.stdev(values):.1f}" if len(values) > 1 else ""
     return f"{100 * statistics.fmean(values):.1f}{spread}"
+
+
+def has_cluster_intervals(results: Results) -> bool:
+    """Whether rows belong together, and the results have intervals that allow for it."""
+    data = results.sweep["data"]
+    clustered = data.get("cluster") or data.get("split", {}).get("by")
+    return bool(clustered) and any(trial.test.intervals for trial in results.trials if trial.status == "finished")
+
+
+def group_interval(seeds: list[GroupMetrics], clustered: bool) -> list[float]:
+    """Wilson's 95% interval for the mean accuracy or, with clusters, the mean of the seeds' own intervals."""
+    if clustered and (own := [interval for each in seeds if (interval := each.intervals.get("accuracy"))]):
+        return [statistics.fmean(ends) for ends in zip(*own, strict=True)]
+    return wilson_interval(statistics.fmean(each.accuracy for each in seeds), seeds[0].n)
+
+
+def interval_words(results: Results) -> str:
+    return "95% intervals that allow for clusters" if has_cluster_intervals(results) else "95% Wilson intervals"
 
 
 def stars(results: Results, method: str, metric: str, group: str | None = None) -> str:

@@ -34,13 +34,15 @@ def doubt(contest: Contest, metric: str, chosen: bool = True) -> str | None:
     if len(contest.seeds) < 2 and not folds:
         return "One seed cannot show how much of this is chance: run three or more."
     if difference.interval is None:
-        return "These results hold no interval for it. Run the sweep again, with one of the two as its baseline."
+        return "These results hold no interval for it. Run the sweep again, with erm among its methods."
     rows, name = _fewest_rows(contest, metric)
     beyond_rows = rows >= FEWEST_ROWS and difference.beyond_rows
     if beyond_rows and difference.beyond_seeds(corrected=bool(folds) or not chosen):
         if rests_on_leaks(contest, metric):
             return "The difference does not hold up without the leaked test rows. Test on new text."
         return None
+    if difference.bounded and not beyond_rows and rows >= FEWEST_ROWS and difference.beyond_seeds(corrected=False):
+        return "Run the sweep again for a narrower interval; that trains nothing."
     if rows < FEW_ROWS and not beyond_rows:
         ways = "add some" if folds else "add some, set data.folds to test every row"
         return f"“{name}” has only {counted(rows, 'test row')} for this: {ways}, or raise data.groups.min_size."
@@ -48,8 +50,6 @@ def doubt(contest: Contest, metric: str, chosen: bool = True) -> str | None:
         return "More rows or more folds could settle it."
     if beyond_rows:
         return "More seeds could settle it."
-    if difference.bounded:
-        return "Run the sweep again for a narrower interval; that trains nothing."
     return "Any difference is too small for these rows and seeds to show."
 
 

@@ -10,13 +10,13 @@ from orchestrator.config.grid import describe_params
 from orchestrator.config.selection import Selection
 from orchestrator.report import drawing
 from orchestrator.report.budget import point_noun, trials_run
+from orchestrator.report.cells import group_interval, has_cluster_intervals
 from orchestrator.report.drawing import Mark, Plot, Series
 from orchestrator.report.table import Cell, Table, figure_column, text_column
 from orchestrator.results.records import Results, TrialRecord
 from orchestrator.stats.comparison import HEADLINE
 from orchestrator.stats.selection import ranked_score
 from orchestrator.wording import capital
-from trainers.metrics.accuracy import wilson_interval
 from trainers.metrics.names import METRICS
 
 MOST_GROUPS = 24
@@ -67,11 +67,12 @@ def _series(mark: Mark, trials: dict[Any, list[TrialRecord]], split: str, rule: 
 
 def group_bars(results: Results) -> dict[str, list[Bar]]:
     """Each method's test accuracy by group, with the weakest groups first."""
-    bars, marks = defaultdict(list), _marks(results)
+    bars, marks, clustered = defaultdict(list), _marks(results), has_cluster_intervals(results)
     for method, trials in _finished(results.trials, selected=True).items():
-        for group, own in trials[0].test.groups.items():
-            mean = statistics.fmean(trial.test.groups[group].accuracy for trial in trials)
-            bars[group].append(Bar(marks[method], mean, wilson_interval(mean, own.n)))
+        for group in trials[0].test.groups:
+            seeds = [trial.test.groups[group] for trial in trials]
+            mean = statistics.fmean(each.accuracy for each in seeds)
+            bars[group].append(Bar(marks[method], mean, group_interval(seeds, clustered)))
     return dict(sorted(bars.items(), key=lambda item: min(bar.accuracy for bar in item[1]))[:MOST_GROUPS])
 
 

@@ -63,7 +63,7 @@ def chart(x_label: str, y_label: str, height: float = 3.3) -> Iterator[Any]:
 
 def image(axes: Any) -> str:
     """The plot as a data URL."""
-    _thin_ticks(axes)
+    _fix_ticks(axes)
     stream = io.BytesIO()
     axes.figure.savefig(stream, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
     return f"data:image/svg+xml;base64,{base64.b64encode(stream.getvalue()).decode()}"
@@ -73,17 +73,18 @@ def _wrapped(text: str, inches: float) -> str:
     return "\n".join(textwrap.fill(printable(line), int(inches * _LETTERS_AN_INCH)) for line in text.split("\n"))
 
 
-def _thin_ticks(axes: Any) -> None:
-    """Keeps every second, third or later label of the x axis, if they would touch."""
+def _fix_ticks(axes: Any) -> None:
+    """Keeps the ticks of a first layout, and only every second or later one where their labels would touch.
+
+    Left free, they could change after the margins were made for them, and push an axis label off the plot.
+    """
     axes.figure.draw_without_rendering()
-    low, high = axes.get_xlim()
-    labels = [label for label in axes.get_xticklabels() if low <= label.get_position()[0] <= high]
-    boxes = [label.get_window_extent().padded(4) for label in labels]
-    step = next(n for n in count(1) if not any(a.overlaps(b) for a, b in pairwise(boxes[::n])))
-    if step > 1:
-        axes.set_xticks(
-            [each.get_position()[0] for each in labels[::step]], [each.get_text() for each in labels[::step]]
-        )
+    for axis in (axes.xaxis, axes.yaxis):
+        low, high = sorted(axis.get_view_interval())
+        ticks = zip(axis.get_majorticklocs(), axis.get_majorticklabels(), strict=True)
+        boxes = {place: label.get_window_extent().padded(3) for place, label in ticks if low <= place <= high}
+        step = next(n for n in count(1) if not any(a.overlaps(b) for a, b in pairwise([*boxes.values()][::n])))
+        axis.set_ticks([*boxes][::step])
 
 
 def trade_off(title: str, others: list[Series], selected: list[Series]) -> Plot:

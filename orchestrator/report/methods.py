@@ -13,7 +13,7 @@ from trainers.metrics.names import METRICS
 def summary(results: Results, label: str) -> str:
     """A lower-case phrase on what the method does. It is empty for a plug-in that has none."""
     given = results.methods[label]
-    return kind.summary if (kind := METHODS.get(given.method)) else getattr(given, "summary", None) or ""
+    return kind.summary if (kind := METHODS.get(given.method)) else given.summary or ""
 
 
 def named(results: Results, label: str) -> str:

@@ -18,6 +18,7 @@ from trainers.metrics.names import METRICS
 
 MOST_CLASSES = 12  # in a matrix
 MOST_MISTAKES = 20
+MOST_NAMED = 3  # in a note
 
 Scores = dict[str, list[Metrics]]  # by method, one for each seed
 
@@ -160,5 +161,7 @@ def _notes(results: Results, scores: Scores, split: str) -> list[str]:
         )
     if any(own.n < every[0].min_size for own in every[0].slices):
         notes.append("(n): too few rows to be the worst slice.")
-    notes += [f"No {joined(names, 'or')}, as {reason}." for reason, names in missing.items()]
-    return notes + [f"A slice has a dash where {joined(list(in_slices)[:3], 'or')}."] * bool(in_slices)
+    for reason, names in missing.items():
+        which = joined(names, "or") if len(names) <= MOST_NAMED else f"{', '.join(names[:MOST_NAMED])} or the like"
+        notes.append(f"No {which}, as {reason}.")
+    return notes + [f"A slice has a dash where {joined(list(in_slices)[:MOST_NAMED], 'or')}."] * bool(in_slices)

@@ -10,6 +10,7 @@ from ruamel.yaml import YAML
 
 from orchestrator.report import charts
 from orchestrator.report.budget import has_ranges, trials_run
+from orchestrator.report.cells import interval_words
 from orchestrator.report.drawing import Plot
 from orchestrator.report.error_set import error_set
 from orchestrator.report.methods import methods_table
@@ -96,6 +97,7 @@ def _figures(study: Study, levels: dict[float, Results]) -> dict[str, Any]:
     return {
         "figures": parts,
         "noise_curve": charts.noise_curve(study.results) if len(parts) > 1 else None,
+        "intervals": interval_words(study.results),
         "searched": has_ranges(study.results),
         "trials": len(trials_run(study.results)),
         "content": _content(study.results),

@@ -9,7 +9,17 @@ from rich.console import Console
 
 from orchestrator.config.grid import describe_params
 from orchestrator.report.budget import has_ranges, trials_run
-from orchestrator.report.cells import figures_table, of_first_fold, over_seeds, selected_trials, side_by_side, stars
+from orchestrator.report.cells import (
+    figures_table,
+    group_interval,
+    has_cluster_intervals,
+    interval_words,
+    of_first_fold,
+    over_seeds,
+    selected_trials,
+    side_by_side,
+    stars,
+)
 from orchestrator.report.detector_table import detector_table
 from orchestrator.report.methods import methods_table, named
 from orchestrator.report.metric_tables import has_own_groups
@@ -19,7 +29,6 @@ from orchestrator.report.verdict import verdict
 from orchestrator.results.records import ComparisonRecord, Results
 from orchestrator.stats.comparison import GROUP_METRIC, HEADLINE, OOD_GROUP_METRIC, OOD_METRIC
 from orchestrator.wording import capital, counted, printable
-from trainers.metrics.accuracy import wilson_interval
 from trainers.metrics.names import METRICS
 
 
@@ -154,14 +163,15 @@ def _out_of_distribution(results: Results, methods: list[str]) -> Table:
 
 
 def _by_group(results: Results, methods: list[str]) -> Table:
-    table = figures_table("By group, with 95% Wilson intervals", ["Group"], ["n", *methods])
+    table = figures_table(f"By group, with {interval_words(results)}", ["Group"], ["n", *methods])
+    clustered = has_cluster_intervals(results)
     tests = {method: [trial.test for trial in selected_trials(results, method)] for method in methods}
     ungrouped, least = results.checks.ungrouped if results.checks else {}, results.settings.data.groups.min_size
     for group, sizes in (results.groups | ungrouped).items():
         cells = []
         for method in methods if sizes.test else []:
-            values = [(test.ungrouped if group in ungrouped else test.groups)[group].accuracy for test in tests[method]]
-            low, high = wilson_interval(statistics.fmean(values), sizes.test)
+            seeds = [(test.ungrouped if group in ungrouped else test.groups)[group] for test in tests[method]]
+            values, (low, high) = [each.accuracy for each in seeds], group_interval(seeds, clustered)
             cells.append((_cell(results, method, values, GROUP_METRIC, group), f"[{100 * low:.0f}, {100 * high:.0f}]"))
         rows = f"({sizes.test:,})" if group in ungrouped or sizes.test < least else f"{sizes.test:,}"
         table.add_row(group, rows if sizes.test else "absent", *cells)

@@ -42,7 +42,7 @@ def verdict(results: Results) -> Verdict:
     tests = [trial.test for trial in ranked[first]]
     if not contests:
         advice = "Nothing was compared: that needs finished trials of a second method."
-        details = [advice, *_threshold(results, tests), *caveats(results, [tests])]
+        details = [advice, *_threshold(results, first, tests), *caveats(results, [tests])]
         return Verdict("unclear", _weakness(results, first, tests, metric), details)
 
     contest = next(contests[name] for name in (results.erm, results.baseline, *contests) if name in contests)
@@ -52,7 +52,7 @@ def verdict(results: Results) -> Verdict:
         kind, advice, details = _keep_ordinary_training(contest, metric)
     else:
         kind, advice, details = _change_method(contest, metric)
-    details += [*_threshold(results, tests), *caveats(results, [contest.before, contest.after])]
+    details += [*_threshold(results, first, tests), *caveats(results, [contest.before, contest.after])]
     details += _standing(contests, {contest.method, contest.other}, metric)
     details += _other_yardsticks(results, ranked, metric)
     return Verdict(kind, f"{_weakness(results, contest.other, contest.before, metric)} {advice}", details)
@@ -80,7 +80,7 @@ def _change_method(contest: Contest, metric: str) -> tuple[Kind, str, list[str]]
     opening = f"The best on validation rows is {introduced(results, method, ',')} but on test rows it"
     if reason:
         sure = f"Not enough data to tell it from {named(results, contest.other)} ({grounds}). {reason}"
-        return "unclear", f"{opening} gains nothing.", [*figures, sure]
+        return "unclear", f"{opening} gains nothing, so there is no case for a change yet.", [*figures, sure]
     sure = f"The loss is clear ({grounds}), so do not ship it. {_choose_again(results)}"
     return "worse", f"{opening} is worse.", [*figures, sure]
 
@@ -122,7 +122,7 @@ def _costs(contest: Contest, metric: str) -> str:
         changes = [f"on “{name}” {contest.change(figure('accuracy', name))}" for name in clear]
         parts.append(f"The cost: accuracy falls {some_of(changes)}")
     if perhaps:
-        parts.append(f"Lower, but within chance: {some_of([f'“{g}” ({100 * groups[g].value:+.1f})' for g in perhaps])}")
+        parts.append(f"Lower, but not clearly: {some_of([f'“{g}” ({100 * groups[g].value:+.1f})' for g in perhaps])}")
     overall = [
         f"{METRICS[name].title} goes {contest.change(figure(name))}"
         for name in ("accuracy", "worst_group_accuracy")
@@ -131,25 +131,25 @@ def _costs(contest: Contest, metric: str) -> str:
     return " ".join([*(parts or ["No group loses a point or more."]), f"{capital(', and '.join(overall))}."])
 
 
-def _threshold(results: Results, tests: list[Metrics]) -> list[str]:
-    values = [test.threshold for test in tests if test.threshold is not None]
+def _threshold(results: Results, method: str, tests: list[Metrics]) -> list[str]:
     if not (rule := results.selection.threshold):
         return []
-    span = " to ".join(dict.fromkeys(f"{value:.3g}" for value in sorted(values)[:: max(1, len(values) - 1)]))
-    threshold = f"{span}{', by seed,' * (' to ' in span)} or more" if values else "each fold's threshold or more"
-    limits = {"fpr": rule.max_fpr, "worst_fpr": rule.max_worst_fpr, "recall": rule.min_recall}
-    limits |= {"precision": rule.min_precision}
-    names = dict.fromkeys(["recall", "fpr", *(name for name, limit in limits.items() if limit is not None)])
-    means = {name: statistics.fmean(test.score(name) for test in tests) for name in names}
-    missed = any(
-        means[name] > limit if METRICS[name].lower_is_better else means[name] < limit
-        for name, limit in limits.items()
-        if limit is not None
+    chosen = (t for t in results.trials if t.method == method and (t.selected or t.selected_in_fold) and t.metrics)
+    values = [trial.test.threshold for trial in chosen if trial.test.threshold is not None]
+    low, high = (f"{end(values):.3g}" for end in (min, max))
+    span = low if low == high else f"{low} to {high} (by {'fold and ' * bool(results.folds)}seed)"
+    caps, floors = (
+        {"fpr": rule.max_fpr, "worst_fpr": rule.max_worst_fpr},
+        {"recall": rule.min_recall, "precision": rule.min_precision},
     )
+    limits = {name: limit for name, limit in (caps | floors).items() if limit is not None}
+    means = {name: statistics.fmean(map(figure(name), tests)) for name in ("recall", "fpr", *limits)}
+    missed = any(means[name] > limit if name in caps else means[name] < limit for name, limit in limits.items())
     gave = joined([f"{METRICS[name].title} {mean:.1%}" for name, mean in means.items() if not math.isnan(mean)])
     return [
-        f"The chosen model predicts “{results.positive}” at a probability of {threshold}, set on validation rows for "
-        f"{rule.description}." + f" On test rows that gives {gave}{', which misses the limit' * missed}." * bool(gave)
+        f"With {named(results, method)}, a row is “{results.positive}” from a probability of {span}. That threshold "
+        f"was set on validation rows, for {rule.description}. On test rows it gives {gave}"
+        f"{', which misses the limit' * missed}."
     ]
 
 
@@ -164,8 +164,10 @@ def _standing(contests: dict[str, Contest], told: set[str], metric: str) -> list
             sentence = f"The {roles}, {introduced(results, name, ',')} has {contest.means(figure(metric))[0]:.1%}"
             if not contest.difference(metric).bounded:
                 side = "behind" if gain(contest, metric) > 0 else "ahead of"
-                call = "too close to tell from" if doubt(contest, metric) else f"clearly {side}"
-                sentence += f": {call} {named(results, contest.method)}"
+                call = (
+                    f"{'not ' * bool(doubt(contest, metric))}clearly {side}" if gain(contest, metric) else "level with"
+                )
+                sentence += f", {call} {named(results, contest.method)}"
             sentences.append(f"{sentence}.")
     return [" ".join(sentences)] if sentences else []
 

@@ -80,6 +80,13 @@ def test_noise_levels_grids_searches_error_sets_and_other_sets(layout_faults, tm
     assert layout_faults(page) == []
 
 
+def test_an_axis_label_stays_on_a_chart_whose_ticks_depend_on_its_margins(layout_faults):
+    (mark,) = drawing.marks(["test"]).values()
+    lines = (drawing.Series(mark, [5, 10], [85, low], [0, 3]) for low in np.arange(73, 76, 0.25))
+    plots = (drawing.curves("", "lambda_up", "Worst-group accuracy (%)", [line]) for line in lines)
+    assert layout_faults("".join(f'<img width="358" src="{plot.image}">' for plot in plots), [390]) == []
+
+
 def test_a_right_to_left_name_does_not_turn_round_the_figures_after_it(open_page, tmp_path):
     page = open_page(page_of(synthetic_results({"erm": 3}, values=[ARABIC, "b"], seeds=1), tmp_path), 1280)
     assert page.locator(".verdict strong bdi").inner_text() == ARABIC

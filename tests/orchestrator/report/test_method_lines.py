@@ -15,12 +15,14 @@ def summaries(monkeypatch):
 
 def test_each_method_has_a_line_even_a_variant_or_a_plug_in(results_of):
     given = {"gentle": {"method": "jtt"}, "focal": {"citation": "Lin et al., 2017"}}
-    results = results_of(200, dict.fromkeys(["erm", "jtt", "gentle", "focal"], WEAK), given=given)
+    given["mine"] = {"summary": "halves the loss"}
+    results = results_of(200, dict.fromkeys(["erm", "jtt", "gentle", "focal", "mine"], WEAK), given=given)
     assert [row[:2] for row in methods_table(by_noise(results)).rows] == [
         ["erm", "ordinary training"],
         ["jtt", "trains twice"],
         ["gentle", "jtt: trains twice"],
         ["focal", "a plug-in (Lin et al., 2017)"],
+        ["mine", "halves the loss"],
     ]
 
 

@@ -96,16 +96,30 @@ def test_a_null_figure_is_a_dash_with_its_reason(results, tmp_path, kind):
     assert "nan" not in text.split()
 
 
-@pytest.mark.parametrize("cap", [0.1, 0.3])
+@pytest.mark.parametrize("cap", [0.1, 0.2, 0.3])
 def test_the_verdict_gives_the_threshold_and_what_it_did_on_test_rows(cap):
     results = synthetic_results({"erm": 3, "jtt": 0.5}, select={"threshold": {"max_fpr": cap}}, seeds=1)
-    sentence = next(each for each in verdict(results).details if "predicts" in each)
+    sentence = next(each for each in verdict(results).details if "threshold" in each)
     threshold = results.trials[1].test.threshold
     flagged = 1 / (1 + np.exp(-margins(0.5)[0])) >= threshold
     recall, fpr = flagged[TOXIC].mean(), flagged[~TOXIC].mean()
-    assert f"“toxic” at a probability of {threshold:.3g} or more" in sentence
+    assert f"“toxic” from a probability of {threshold:.3g}." in sentence
     assert f"recall {recall:.1%} and false-positive rate {fpr:.1%}" in sentence
     assert ("misses the limit" in sentence) == (fpr > cap)
+
+
+def test_a_groups_interval_is_the_recorded_one_where_rows_belong_together(results):
+    content = results.to_json()
+    for trial in content["trials"]:
+        trial["metrics"]["test"]["groups"]["ok, target=a"]["intervals"] = {
+            "accuracy": [0.01, 0.97 + trial["seed"] / 100]
+        }
+    shown = []
+    for data in ({}, {"cluster": "template"}):
+        content["sweep"]["data"] |= data
+        table = list(all_tables(results.from_json(content), 160))[1]
+        shown.append(("Wilson" in table.title, table.rows[0][2].endswith("[1, 98]")))
+    assert shown == [(True, False), (False, True)]
 
 
 def test_many_classes_give_a_list_of_the_commonest_mistakes():

@@ -46,7 +46,7 @@ def test_it_names_the_failing_group_the_method_its_gain_its_cost_and_only_then_t
     assert re.fullmatch(
         rf"The gain is clear \(95% interval \+3\S+ to \+4\S+ points, p = {p_value:.4f}, 3 seeds\).", sure
     )
-    assert baseline == "The runner-up and baseline, jtt, which trains twice, has 80.5%: too close to tell from jttm."
+    assert baseline == "The runner-up and baseline, jtt, which trains twice, has 80.5%, not clearly behind jttm."
 
 
 def test_results_of_an_earlier_release_get_the_same_answer_with_a_wider_interval(demo):
@@ -89,7 +89,7 @@ def test_the_method_is_chosen_on_validation_whatever_the_test_says(verdict_of):
 
 def test_a_method_that_gains_nothing_on_test_is_not_recommended(verdict_of):
     found = verdict_of(200, {"jtt": FIRST}, erm=WEAK, jtt=WEAK)
-    assert (found.kind, found.headline.endswith("on test rows it gains nothing.")) == ("unclear", True)
+    assert (found.kind, "on test rows it gains nothing" in found.headline) == ("unclear", True)
 
 
 @pytest.mark.parametrize(
