@@ -37,7 +37,8 @@ def load_case(
     data: Any, reading: Reading, grouping: Grouping, answering: Answering, status: Status, notes: list[str]
 ) -> Case:
     _check_flags(answering)
-    groups, mapped = given_groups(grouping), [name for each in answering.map for _, name in readings(each)]
+    groups, pairs = given_groups(grouping), [pair for each in answering.map for pair in readings(each)]
+    mentioned, mapped = [label for label, _ in pairs] + [answering.positive or ""], [name for _, name in pairs]
     status.doing("Reading the rows")
     source = open_source(data, reading, notes)
     sources, header = _answer_sources(source, answering, status)
@@ -46,7 +47,7 @@ def load_case(
     columns = [each for each in sources if isinstance(each, Columns)]
     if any(fold(each.predictions) == fold(settings.label) for each in columns):
         raise InputError(f"Column {settings.label!r} cannot be both the labels and the predictions. Check --label.")
-    rows = read_rows(source, settings, models, columns, notes)
+    rows = read_rows(source, settings, models, columns, mentioned, notes)
     notes += training_rows_note(source, header, settings.label) if models else []
 
     sources = [each.for_labels(rows.labels, mapped) if isinstance(each, Model) else each for each in sources]

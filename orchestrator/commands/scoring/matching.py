@@ -64,6 +64,12 @@ def match_labels(
     for side, own in zip(sides, links, strict=True):
         _check(side, own, labels, positive, unknown_is_wrong)
 
+    answered = {fold(name) for side in sides for name in side.classes}
+    for label, name in pairs:
+        if fold(name) not in answered or fold(label) not in names:
+            cause = f"no row has the label {label!r}" if fold(name) in answered else f"no prediction is {name!r}"
+            notes.append(f"--map {shlex.quote(f'{label}={name}')} has no effect, as {cause}.")
+
     members = {key: [key] for key in names}  # of each label's class
     for shared in (each for own in links for each in own if len(each) > 1):
         joined = [key for key in names if any(key in members[each] for each in shared)]
@@ -132,9 +138,11 @@ def _add_absent_labels(names: dict[str, str], pairs: list[Pair], sides: Sequence
     for side, own in zip(sides, links, strict=True):
         unmatched = present.keys() - {key for keys in own for key in keys} - mapped
         for label, name in (pair for pair in pairs if fold(pair[0]) not in present):
-            for place in (i for i, each in enumerate(side.classes) if fold(each) == fold(name) and not own[i]):
+            for place in (i for i, each in enumerate(side.classes) if fold(each) == fold(name)):
                 if unmatched and not (side.yes_or_no and len(present) == 1):
                     raise InputError(f"--map: no row has the label {label[:60]!r}. {nearest(label, present.values())}")
+                if own[place]:
+                    continue
                 names.setdefault(fold(label), label.strip())
                 own[place] = [fold(label)]
                 if side.yes_or_no and place == 1 and not own[0]:

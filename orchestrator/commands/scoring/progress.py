@@ -16,9 +16,13 @@ LINE_SECONDS = 15
 
 class Status:
     def __init__(self, show: bool = True) -> None:
-        self._console = Console(file=sys.stderr, quiet=not show, markup=False, highlight=False, emoji=False)
+        self._console = Console(
+            file=sys.stderr, quiet=not show, force_jupyter=False, markup=False, highlight=False, emoji=False
+        )
         self._spinner = Spinner("dots")
-        self._live = Live(self._spinner, console=self._console, transient=True, redirect_stdout=False)
+        self._live = Live(
+            self._spinner, console=self._console, transient=True, redirect_stdout=False, redirect_stderr=False
+        )
         self._activity, self._started, self._next_line = "", 0.0, 0.0
 
     def __enter__(self) -> Self:

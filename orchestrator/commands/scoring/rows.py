@@ -75,9 +75,17 @@ def data_settings(
 
 
 def read_rows(
-    source: Source, settings: DataSettings, models: Sequence[Model], columns: Sequence[Columns], notes: list[str]
+    source: Source,
+    settings: DataSettings,
+    models: Sequence[Model],
+    columns: Sequence[Columns],
+    mentioned: Sequence[str],
+    notes: list[str],
 ) -> Rows:
-    """`columns` hold the answers of models that are not run. Without one that is run, the text is not kept."""
+    """`columns` hold the answers of models that are not run. Without one that is run, the text is not kept.
+
+    Numbered classes go by the file's names for them, unless the answers and the `mentioned` labels are numbers.
+    """
     reading = source.reading
     unkept = [] if models or settings.votes else settings.text
     settings = settings.model_copy(update={"text": [] if unkept else settings.text})
@@ -87,8 +95,9 @@ def read_rows(
 
     table = source.read(names, unkept, reading.class_names is not False, notes)
     answers = [model.classes for model in models] + [table.columns[each.predictions] for each in columns]
-    if reading.class_names is None and _are_numbers(answers[0]) and not _are_numbers(table.columns[settings.label]):
-        table = source.read(names, unkept, False, [])  # the file may hold the same numbers, under its names
+    may_be_named = reading.class_names is None and source.can_name_classes
+    if may_be_named and _are_numbers([*answers[0], *mentioned]) and not _are_numbers(table.columns[settings.label]):
+        table = source.read(names, unkept, False, [])
 
     trained = {name for model in models if model.training for name in model.training.binarize or ()}
     scores = [name for name in table.columns if name in trained and _are_scores(table.columns[name])]

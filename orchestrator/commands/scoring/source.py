@@ -13,6 +13,7 @@ from orchestrator.config.sweep_file import anchor_paths
 from trainers.data.download import is_hub_id, local_file
 from trainers.data.formats.frames import table_records, to_arrow
 from trainers.data.formats.hub import load_hub
+from trainers.data.formats.kinds import FORMATS, name_parts
 from trainers.data.formats.readers import collect
 from trainers.data.formats.table import Table, Wanted
 from trainers.data.layouts.parts import Part
@@ -42,6 +43,11 @@ class Source:
     name: str  # for titles
     part: Part
     reading: Reading  # whose `split` is set only if a column is to say which rows are in it
+
+    @property
+    def can_name_classes(self) -> bool:
+        """Whether the format can hold names for a column's numbers."""
+        return FORMATS.get(name_parts(self.name)[1]) not in ("text", "json", "workbook")
 
     def header(self, known: Sequence[str], nested: Sequence[str] = ()) -> list[str]:
         """The columns. `known` ones tell the header from any title above it. `nested` are listed if they exist."""

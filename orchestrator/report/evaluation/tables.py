@@ -81,7 +81,7 @@ class Tables:
 
     def confusion(self) -> Table:
         confusion = self.evaluation["confusion"]
-        return confusion_table("Confusion matrix", confusion["labels"], confusion["counts"])
+        return confusion_table("Confusion matrix", confusion["labels"], confusion["counts"], confusion["intervals"])
 
     def calibration(self) -> Table:
         table = figures_table("Calibration (%)", ["Confidence"], ["n", "Mean confidence", "Accuracy"])

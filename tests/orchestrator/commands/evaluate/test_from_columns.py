@@ -209,6 +209,17 @@ def test_a_data_set_s_class_names_are_used_unless_the_predictions_are_its_number
     for column, positive in (("number", "1"), ("name", "spam")):
         found = evaluate(rows, predictions=column, progress=False)
         assert (found["positive"], found["metrics"]["recall"]) == (positive, 0.5)
+    swapped = evaluate(rows, predictions="number", map={"ham": 1, "spam": 0}, progress=False)
+    assert swapped["metrics"]["accuracy"] == 1 / 3
+
+
+def test_a_misspelled_map_does_not_pass_in_silence():
+    rows = {"label": ["hate", "toxic", "ok"], "answer": ["toxic", "toxic", "ok"]}
+    with pytest.raises(InputError, match="Did you mean 'hate'"):
+        figures(rows, map="hat=toxic")
+    assert figures(rows, map="hate=toxik")["warnings"] == [
+        "--map hate=toxik has no effect, as no prediction is 'toxik'."
+    ]
 
 
 def test_a_groups_file_may_be_bare_or_under_its_key(command):
