@@ -74,13 +74,15 @@ class CalibrationError:
         clear = np.abs(gaps) > _CLEAR * topped_up.std(axis=1)
         self._errors = np.sign(gaps) @ noise
         self._excess = np.where(clear[:, None], np.sign(gaps)[:, None] * noise, np.abs(topped_up)).sum(axis=0)
+        self._one_cluster = 1 / clusters
         self._unseen = -math.log(TAIL) / clusters  # the share of confident mistakes that could all have been missed
 
     def errors(self) -> np.ndarray:
         return np.asarray(self._errors)
 
     def interval(self) -> tuple[float, float]:
-        return self.value - _margin(self._excess), self.value + math.hypot(_margin(-self._errors), self._unseen)
+        down = math.hypot(_margin(self._excess), self._one_cluster)
+        return self.value - down, self.value + math.hypot(_margin(-self._errors), self._unseen)
 
     def least_lead(self, other: "CalibrationError") -> float:
         return self.value - other.value - math.hypot(_margin(self._excess - other._errors), self._unseen)
