@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from orchestrator.commands.evaluate import evaluate
     from orchestrator.commands.run import run_sweep
     from orchestrator.config.sweep_file import load_sweep
     from orchestrator.planning.plan import plan_sweep
@@ -21,6 +22,7 @@ __all__ = [
     "Method",
     "Objective",
     "Weighting",
+    "evaluate",
     "load_results",
     "load_sweep",
     "plan_sweep",
@@ -36,6 +38,7 @@ _HOMES = {
     "Method": "trainers.methods.base",
     "Objective": "trainers.training.objective",
     "Weighting": "trainers.methods.base",
+    "evaluate": "orchestrator.commands.evaluate",
     "load_results": "orchestrator.results.files",
     "load_sweep": "orchestrator.config.sweep_file",
     "plan_sweep": "orchestrator.planning.plan",

@@ -7,6 +7,7 @@ import shutil
 import socket
 import subprocess
 import sys
+from pathlib import Path
 from urllib.parse import parse_qs
 
 import numpy as np
@@ -15,7 +16,7 @@ import pytest
 from click.testing import CliRunner
 from mlflow import MlflowClient
 
-from orchestrator import load_sweep, run_sweep, to_frame
+from orchestrator import Method, load_sweep, run_sweep, to_frame
 from orchestrator.cli import main
 from orchestrator.report.verdict import verdict
 from orchestrator.results.files import open_results
@@ -30,6 +31,16 @@ FRAME = pd.DataFrame(
         "segment": [SEGMENTS[i % 3 > 0] for i in range(160)],
     }
 )
+
+
+class Focal(Method):
+    name = "focal"
+    gamma: float = 2
+
+    def loss(self, batch):
+        return ((1 - (-batch.losses.detach()).exp()) ** self.gamma * batch.losses).mean()
+
+
 SWEEP = {
     "name": "study",
     "data": {"source": FRAME, "text": ["claim", "evidence"], "normalize": "fever", "positive": "toxic"}
@@ -37,7 +48,8 @@ SWEEP = {
     "model": {"name": "google/bert_uncased_L-2_H-128_A-2", "max_length": 24, "head": "paper"},
     "train": {"epochs": 2, "lr": 1e-3, "batch_size": 16},
     "select": {"metric": "ece", "threshold": {"min_recall": 1}},
-    "methods": {"erm": {}, "cvar_dro": {"alpha": [0.5, 0.9], "train": {"epochs": 1}}},
+    "plugins": [Focal],
+    "methods": {"erm": {}, "focal": {"gamma": [0.5, 0.9], "train": {"epochs": 1}}},
 }
 NOTE = "mlflow.note.content"
 
@@ -84,10 +96,10 @@ def view(root, title):
 def test_the_link_lists_every_trial_best_first_and_a_grid_has_a_plot_of_what_it_varies(root, results):
     best_first = sorted(results["trials"], key=lambda trial: trial["metrics"]["validation"]["ece"])
     assert view(root, "Trials")[1] == [trial["mlflow_run_id"] for trial in best_first]
-    state, runs = view(root, "Grid of cvar_dro")
-    assert runs == [trial["mlflow_run_id"] for trial in best_first if trial["method"] == "cvar_dro"]
+    state, runs = view(root, "Grid of focal")
+    assert runs == [trial["mlflow_run_id"] for trial in best_first if trial["method"] == "focal"]
     (plot,) = state["compareRunCharts"]
-    assert (plot["selectedParams"], plot["selectedMetrics"]) == (["alpha"], ["validation/ece"])
+    assert (plot["selectedParams"], plot["selectedMetrics"]) == (["gamma"], ["validation/ece"])
 
 
 def test_a_trial_logs_its_objective_first_and_its_threshold(root, results):
@@ -99,9 +111,7 @@ def test_a_trial_logs_its_objective_first_and_its_threshold(root, results):
 
 
 def test_another_threshold_gets_runs_of_its_own_and_the_views_follow_it_through_a_rebuild(root, results):
-    other = run_sweep(
-        load_sweep(SWEEP, ["select.threshold={max_fpr: 0}", "methods.cvar_dro=null"]), root, progress=False
-    )
+    other = run_sweep(load_sweep(SWEEP, ["select.threshold={max_fpr: 0}", "methods.focal=null"]), root, progress=False)
     (trial,), earlier = other["trials"], results["trials"][0]
     assert trial["metrics"]["test"]["recall"] < earlier["metrics"]["test"]["recall"]
     for each in (trial, earlier):
@@ -126,13 +136,13 @@ def test_the_description_is_the_verdict_as_text_and_an_edit_of_it_stays(root, re
     command("rebuild", root)
     assert client(root).get_run(parent).data.tags[NOTE] == written
     client(root).set_tag(parent, NOTE, "Approved.")
-    run_sweep(load_sweep(SWEEP, ["methods.cvar_dro.alpha=[0.9]"]), root, progress=False)
+    run_sweep(load_sweep(SWEEP, ["methods.focal.gamma=[0.9]"]), root, progress=False)
     assert client(root).get_run(parent).data.tags[NOTE] == "Approved."
 
 
 def test_results_turn_into_frames(results):
     trials, methods = to_frame(results), to_frame(results, "methods").set_index("method")
-    assert trials["alpha"].fillna(0).tolist() == [0, 0.5, 0.9]
+    assert trials["gamma"].fillna(0).tolist() == [0, 0.5, 0.9]
     assert trials["test_auc"].tolist() == [trial["metrics"]["test"]["auc"] for trial in results["trials"]]
     erm = results["trials"][0]["metrics"]["test"]
     assert methods.loc["erm", "test_accuracy"] == erm["accuracy"]
@@ -145,6 +155,16 @@ def test_results_turn_into_frames(results):
         each["value"]: each["fpr"] for each in erm["slices"]
     }
     assert to_frame(results, "comparisons")["low"].tolist() == [row["interval"][0] for row in results["comparisons"]]
+
+
+def test_a_model_of_a_plug_in_class_is_trained_again_for_export_or_the_cause_is_named(root, results, tmp_path):
+    (trial,) = (trial for trial in results["trials"] if trial["method"] == "focal" and trial["selected"])
+    (root / "store/train" / trial["training"] / "model.safetensors").unlink()
+    export, kept = ("export", root / "study", "--method", "focal", "-o"), Path(results["sweep"]["plugins"][0])
+    aside = kept.rename(tmp_path / "aside")
+    assert "the class Focal came from a Python program" in command(*export, tmp_path / "a", status=2)
+    aside.rename(kept)
+    assert "trained again" in command(*export, tmp_path / "b")
 
 
 def test_a_bad_name_or_registry_is_refused_before_anything_is_exported(root, tmp_path, monkeypatch):
@@ -178,7 +198,7 @@ def test_a_registered_model_predicts_as_predict_does_in_a_process_without_this_p
     printed = command("export", root / "study", "--method", "erm", "--register", "my model", "-o", tmp_path / "model")
     trial = results["trials"][0]
     assert f"“toxic” from a probability of {trial['metrics']['test']['threshold']:.4g} up" in printed
-    assert "models:/my model/2" in command("export", root / "study", "--method", "cvar_dro", "--register", "my model")
+    assert "models:/my model/2" in command("export", root / "study", "--method", "focal", "--register", "my model")
     version = client(root).get_model_version("my model", "1")
     assert (version.run_id, version.description.startswith("# study")) == (trial["mlflow_run_id"], True)
     assert not [file for file in (root / "mlflow.artifacts").rglob("*") if file.suffix in (".pkl", ".pyc", ".bin")]
