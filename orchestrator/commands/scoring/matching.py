@@ -12,6 +12,8 @@ from trainers.data.spelling import fold
 from trainers.errors import InputError, listed, nearest
 
 OTHER = "(other)"  # the class of answers that are no label of the file
+_ONE_WAY = {"0": "1", "false": "true", "no": "yes", "negative": "positive"}
+_OPPOSITES = _ONE_WAY | {yes: no for no, yes in _ONE_WAY.items()}
 
 Pair = tuple[str, str]  # a file's label, and a model's
 Links = list[list[str]]  # for each class of a model, the folded labels that it stands for
@@ -93,7 +95,8 @@ def match_labels(
         if len(set(of_sides[-1].tolist())) == 1 < len(side.classes) and (side.complete or len(classes) < len(labels)):
             raise InputError(f"--map makes all classes of {side.name} one class. Map each label to its own.")
     if len(classes) == 1:
-        classes.append(OTHER if positive is None or fold(positive) in ids else positive)
+        named = positive is not None and fold(positive) not in ids
+        classes.append(str(positive) if named else _OPPOSITES.get(fold(classes[0]), OTHER))
 
     if positive is not None:
         chosen = ids[fold(positive)] if fold(positive) in ids else positive_class(classes, positive, "--positive")
@@ -155,7 +158,9 @@ def _add_absent_labels(names: dict[str, str], pairs: list[Pair], sides: Sequence
 def _is_second_class(side: Side, links: Links, labels: list[str], positive: str | None) -> bool:
     """Whether a column's one unknown answer is plainly the other class, for a file that has only one."""
     extra = [fold(name) for name, keys in zip(side.classes, links, strict=True) if not keys]
-    return len(labels) == len(extra) == 1 and extra != [""] and (any(links) or extra == [fold(positive or "")])
+    if not len(labels) == len(extra) == 1 or extra == [""]:
+        return False
+    return any(links) or extra[0] in (fold(positive or ""), _OPPOSITES.get(fold(labels[0])))
 
 
 def _check(side: Side, links: Links, labels: list[str], positive: str | None, unknown_is_wrong: bool) -> None:

@@ -1,6 +1,8 @@
 """What the user says about a file, its groups and a model. Each field is named as its flag is."""
 
+import json
 import re
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +12,7 @@ _KEY = re.compile(
     r"(?<![\w./'-])data\.(?:groups\.)?(text|label|subset|sheet|encoding|class_names|unlabelled|binarize|several_labels"
     r"|votes|cluster|bins|min_size|decimal|date_order|overlapping)(?![\w/])"
 )
+_LIST = re.compile(r'(?<= to )\[(-1|("([^"\\]|\\.)*"(, )?)*)\]')  # as the readers suggest a value of `unlabelled`
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,8 +69,9 @@ def with_flags(message: str) -> str:
         "Remove data.class_names": "Pass --class-numbers",
         "data.groups makes": "The grouping makes",
         "data.source": "FILE",
-        "data.unlabelled to []": "--unlabelled to ''",
-        "or to [-1] to drop": "or to -1 to drop",
+        "data.groups.bins.": "--bin ",
     }.items():
         message = message.replace(phrase, flags)
+    if "data.unlabelled to [" in message:
+        message = _LIST.sub(lambda items: shlex.join(map(str, json.loads(items[0]) or [""])), message)
     return _KEY.sub(lambda key: "--bin" if key[1] == "bins" else f"--{key[1].replace('_', '-')}", message)

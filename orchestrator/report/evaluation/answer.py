@@ -25,7 +25,8 @@ def answer(evaluation: Evaluation) -> Answer:
     requirements = evaluation["requirements"]
     failed = [each["text"] for each in requirements if not each["holds"]]
     if failed:
-        details.append(f"It fails {len(failed):,} of {counted(len(requirements), 'requirement')}: {joined(failed)}.")
+        which = f"{len(failed):,} of {len(requirements):,} requirements" if requirements[1:] else "its requirement"
+        details.append(f"It fails {which}: {joined(failed)}.")
     elif requirements:
         details.append("It meets every requirement.")
     kind = "worse" if failed or (is_sure and not requirements) else "better" if requirements else "unclear"
@@ -96,17 +97,17 @@ def _weakest_group(evaluation: Evaluation) -> tuple[str, bool, list[str]]:
 
 def _error_rates(evaluation: Evaluation) -> Iterator[str]:
     metrics, positive = evaluation["metrics"], f"“{evaluation['positive']}”"
-    for rate, start, rows in (
-        ("fpr", f"It wrongly says {positive}", "rows with another label"),
-        ("fnr", f"It misses {positive}", "rows with that label"),
+    for rate, start, label in (
+        ("fpr", f"It wrongly says {positive}", "another label"),
+        ("fnr", f"It misses {positive}", "that label"),
     ):
         if metrics[f"worst_{rate}"] and metrics[f"worst_{rate}"] > metrics[rate]:
             name = evaluation["worst"][f"worst_{rate}"]
             own = next(each for each in evaluation["slices"] if f"{each['column']}={each['value']}" == name)
             count = own["positives"] if rate == "fnr" else own["n"] - own["positives"]
             yield (
-                f"{start} most often where {slice_name(own)}: on {own[rate]:.1%} of the {count:,} {rows} "
-                f"({_range(own['intervals'][rate])}), against {metrics[rate]:.1%} overall."
+                f"{start} most often where {slice_name(own)}: on {own[rate]:.1%} of {counted(count, 'row')} with "
+                f"{label} ({_range(own['intervals'][rate])}), against {metrics[rate]:.1%} overall."
             )
 
 
@@ -167,4 +168,5 @@ def notes(evaluation: Evaluation) -> list[str]:
     if evaluation["positive"] is None:
         said.append("For error rates, name the positive class with --positive.")
     in_slices = [r for each in evaluation["slices"] for r in each["reasons"].values() if r not in missing]
-    return said + [f"A slice has a dash where {joined(list(dict.fromkeys(in_slices)), 'or')}."] * bool(in_slices)
+    causes = joined(list(dict.fromkeys(in_slices)), "or").replace("the slice", "it")
+    return said + [f"A slice has a dash where {causes}."] * bool(causes)

@@ -115,6 +115,7 @@ def test_repeated_rows_of_one_cluster_add_no_certainty():
         ({}, ["--map", "ok=toxic"], "one class"),
         ({"answer": WEEK.score}, [], "holds scores"),
         ({"label": ""}, [], "nothing to score"),
+        ({"label": [-1, 0, 1] * 100}, [], "Set --unlabelled to '' to keep those rows, or to -1 to drop"),
         ({"answer": WEEK.answer.mask(WEEK.index == 4, "")}, [], "record 5: column 'answer' is blank"),
         ({"answer": WEEK.answer.mask(WEEK.index == 4, "maybe")}, [], "pass --unknown-is-wrong"),
         ({"answer": 1 * (WEEK.answer == "toxic")}, [], "--map ok=0 --map toxic=1"),
@@ -169,6 +170,9 @@ def test_one_class_gives_null_figures_with_reasons():
     assert found["metrics"]["fnr"] == pytest.approx((toxic.answer == "ok").mean())
     assert (found["metrics"]["fpr"], found["metrics"]["auc"], found["requirements"][0]["holds"]) == (None, None, False)
     assert found["reasons"]["fpr"] == "every row has the label 'toxic'"
+    for answer in (0, 1):
+        ones = figures({"label": [1, 1], "answer": answer, "score": [0.4, 0.6]}, score="score")
+        assert (ones["positive"], ones["metrics"]["recall"]) == ("1", answer)
     calm = {"label": ["ok"] * 3, "answer": ["NEGATIVE"] * 3}
     same = figures(calm, map={"ok": "NEGATIVE", "toxic": "POSITIVE"}, positive="toxic")
     assert (same["metrics"]["fpr"], same["metrics"]["fnr"]) == (0, None)
