@@ -58,9 +58,8 @@ def first_fold(results: Results) -> Results:
 
 
 def describe_trial(trial: TrialRecord) -> str:
-    return f"{trial.method} {describe_params(trial.params | {'seed': trial.seed})}" + f" fold={trial.fold}" * bool(
-        trial.fold
-    )
+    fold = {"fold": trial.fold} if trial.fold else {}
+    return f"{trial.method} {describe_params(trial.params | {'seed': trial.seed} | fold)}"
 
 
 @dataclass(frozen=True)
@@ -117,7 +116,9 @@ class Study:
     def model(self, method: str | None = None, seed: int | None = None) -> TrialRecord:
         """The one trial that stands for a method: by default, its best seed on validation."""
         trials = {trial.seed: trial for trial in self.trials_of(method)}
-        if seed is None:
+        if seed is None and self.results.folds:  # pooled validation rows are test rows too, so they choose no seed
+            seed = next(iter(trials))
+        elif seed is None:
             scores = {each: [trial.validation.to_json()] for each, trial in trials.items()}
             seed = rank_points(scores, self.results.selection)[0]
         if seed not in trials:

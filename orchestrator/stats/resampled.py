@@ -70,7 +70,7 @@ def _seed_variance(pseudo: np.ndarray) -> float:
     by_seed = pseudo.mean(axis=0)
     residuals = pseudo - by_seed - pseudo.mean(axis=1, keepdims=True) + pseudo.mean()
     by_chance = (residuals**2).sum() / ((folds - 1) * (seeds - 1)) / folds
-    return max(0.0, float(by_seed.var(ddof=1) - by_chance)) / seeds
+    return max(0.0, float((by_seed.var(ddof=1) - by_chance) / seeds))
 
 
 def left_out(figure: Callable[[np.ndarray], np.ndarray], tested_in: np.ndarray, units: int) -> LeftOut:
