@@ -1,6 +1,7 @@
 """The hashes of the files in `ROOT/NAME` that commands read. Where there are none, the files are taken as they are."""
 
 import json
+from collections.abc import Iterable
 from contextlib import suppress
 
 from orchestrator.results.records import Results
@@ -22,6 +23,13 @@ def read_hashes(folder: Root) -> dict[str, str]:
 
 def write_hashes(folder: Root, hashes: dict[str, str]) -> None:
     folder.write(HASHES_NAME, sealed({"format": HASHES_FORMAT, "files": hashes}, indent=1))
+
+
+def renew_hashes(folder: Root, paths: Iterable[str]) -> None:
+    """For files that were just written again, perhaps with more columns, and are read before the run ends."""
+    hashes = read_hashes(folder)
+    if (renewed := hashes | {path: file_hash(folder.read(path)) for path in paths if path in hashes}) != hashes:
+        write_hashes(folder, renewed)
 
 
 def output_hashes(folder: Root, results: Results, *others: str) -> dict[str, str]:

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from orchestrator.results.hashes import read_checked
+from orchestrator.results.hashes import read_checked, renew_hashes
 from orchestrator.results.records import Results
 from orchestrator.store.root import Root, StoreError
 from trainers.data.split import Split
@@ -41,8 +41,8 @@ def write_rows(root: Root, name: str, key: str, splits: Mapping[str, Split]) -> 
             **({} if truth.clusters is None else {"cluster_id": truth.clusters}),
         }
         metadata = {"robust_sweep.format": str(ROWS_FORMAT), "train_sizes": json.dumps(truth.train_sizes.tolist())}
-        metadata["positive"] = json.dumps(truth.positive)
         write_parquet(root, f"{name}/{path}", pa.table(columns, metadata=metadata), compression="zstd")
+    renew_hashes(root.child(name), paths.values())
     return paths
 
 
@@ -60,7 +60,7 @@ def _split(table: pa.Table, results: Results) -> Split:
         results.settings.data.groups.min_size,
         np.stack(masks, axis=1) if masks else None,
         clusters=table["cluster_id"].to_numpy() if "cluster_id" in table.column_names else None,
-        positive=json.loads(table.schema.metadata.get(b"positive", b"null")),
+        positive=None if results.positive is None else results.classes.index(results.positive),
     )
     texts = [table[name].to_pylist() for name in ("text", "text_pair") if name in table.column_names]
     return Split(table["row"].to_numpy(), table["file_row"].to_pylist(), texts, truth, results.classes)
