@@ -161,4 +161,4 @@ def _leave_out_of_comparison(compared: dict[str, Any], side: str, undefined: Map
 
 
 def _is_evaluation(path: Path) -> bool:
-    return {"format", "metrics", "slices", "requirements", "resampling"} <= json.loads(path.read_bytes()).keys()
+    return {"format", "metrics", "slices", "requirements", "resampling"} <= set(json.loads(path.read_bytes()))

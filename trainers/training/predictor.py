@@ -47,10 +47,17 @@ class Scorer:
             batches, outputs, done = list(_batches(tokens.lengths, BATCH_TOKENS[self._device.type])), [], 0.0
             work = (tokens.lengths + 1) / (tokens.lengths + 1).sum() * len(tokens)
             for rows in batches:
-                outputs.append(self._model(model_inputs(tokens, rows, self._device))[0].double().cpu().numpy())
+                outputs.append(self._batch_logits(tokens, rows))
                 progress(min(1.0, (start + (done := done + work[rows].sum())) / total))
             parts.append(np.concatenate(outputs)[np.argsort(np.concatenate(batches))])
         return np.concatenate(parts)
+
+    def _batch_logits(self, tokens: Tokens, rows: np.ndarray) -> np.ndarray:
+        inputs, config = model_inputs(tokens, rows, self._device), self._model.network.config
+        # BART and T5 refuse a batch whose rows differ in their number of end tokens, as one that holds "</s>" does.
+        if config.is_encoder_decoder and len((inputs["input_ids"] == config.eos_token_id).sum(dim=1).unique()) > 1:
+            return np.concatenate([self._batch_logits(tokens, row) for row in rows[:, None]])
+        return np.asarray(self._model(inputs)[0].double().cpu().numpy())
 
     def _tokens(self, texts: list[list[str]], normalized: bool) -> Tokens:
         if self.description.normalize == "fever" and not normalized:

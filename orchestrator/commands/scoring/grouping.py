@@ -172,7 +172,7 @@ def _each_alone(groups: GroupSettings) -> list[GroupSettings]:
         *({"bins": {name: rule}} for name, rule in bins.items()),
         *[{"overlapping": groups.overlapping}] * bool(groups.overlapping),
     ]
-    nothing = {"negation": None, "keywords": None, "columns": [], "bins": None, "overlapping": []}
+    nothing: dict[str, Any] = {"negation": None, "keywords": None, "columns": [], "bins": None, "overlapping": []}
     return [groups.model_copy(update=nothing | each) for each in attributes]
 
 

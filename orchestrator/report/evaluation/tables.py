@@ -22,7 +22,7 @@ _BIASES = {"bpsn_auc": "BPSN AUC", "bnsp_auc": "BNSP AUC"}
 class Tables:
     evaluation: Evaluation
     one_line: bool = False  # whether an interval stands beside its figure, and not below
-    brief: bool = False  # whether slices go without their BPSN and BNSP AUCs
+    brief: bool = False  # for a terminal: fewer lines, and slices without their BPSN and BNSP AUCs
 
     def requirements(self) -> Table:
         columns = [text_column("Requirement"), figure_column("Measured"), text_column("Result")]
@@ -41,16 +41,17 @@ class Tables:
         return table
 
     def overall(self) -> Table:
-        columns = [text_column("Metric"), figure_column("Value"), figure_column("Interval", wraps=False)]
-        table = Table("All rows (%)", columns + [text_column("Where")] * self.one_line)
+        table = Table("All rows (%)", [text_column("Metric"), figure_column("Value", wraps=False)])
+        table.columns += [text_column("Where")] * self.one_line
         for name, value in self.evaluation["metrics"].items():
             if value is not None:
                 title, where = capital(METRICS[name].title), shown_worst(self.evaluation, name)
                 figures = _percent(value), _interval(self.evaluation["intervals"][name])
+                cell = _beside(*figures) if self.brief else figures
                 if self.one_line:
-                    table.add_row(title, *figures, where)
+                    table.add_row(title, cell, where)
                 else:
-                    table.add_row((title, f"({where})") if where else title, *figures)
+                    table.add_row((title, f"({where})") if where else title, cell)
         return table
 
     def slices(self) -> list[Table]:
@@ -128,7 +129,7 @@ class Tables:
         return "–" if each[key] is None else self._cell(_percent(each[key]), _interval(each["intervals"][key]))
 
     def _cell(self, figure: str, interval: str) -> Cell:
-        return f"{figure} {interval:>13}" if self.one_line else (figure, interval)
+        return _beside(figure, interval) if self.one_line else (figure, interval)
 
 
 def weakest_groups(evaluation: Evaluation) -> list[tuple[str, Record]]:
@@ -137,6 +138,10 @@ def weakest_groups(evaluation: Evaluation) -> list[tuple[str, Record]]:
 
 def _worst_first(each: Record) -> tuple[bool, float, int]:
     return each["small"], each["accuracy"], -each["n"]
+
+
+def _beside(figure: str, interval: str) -> str:
+    return f"{figure} {interval:>14}"
 
 
 def _percent(share: float) -> str:

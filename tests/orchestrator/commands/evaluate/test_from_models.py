@@ -12,7 +12,7 @@ import transformers
 from sklearn import metrics
 
 from orchestrator.commands.evaluate import evaluate
-from tests.tiny_models import WORDS, located, write_model
+from tests.tiny_models import FAMILIES, WORDS, Family, located, write_model
 from trainers.models.classifiers import build_classifier, load_tokenizer
 from trainers.models.exported import Description, save_model
 
@@ -27,6 +27,7 @@ ROWS = pd.DataFrame(
         "kind": ["x", "y"] * 20,
     }
 ).rename(columns={"a": "text", "b": "reply"})
+ROWS.loc[3, "text"] = "a </s> film"
 SPAM = ROWS.label == "spam"
 
 
@@ -48,12 +49,20 @@ def assert_scored_as(found, spam):
 
 @pytest.mark.parametrize(
     ("family", "columns"),
-    [("bert", ["text", "reply"]), ("xlnet", ["text"]), ("gpt-2, with no pad token", ["text"])],
+    [("bert", ["text", "reply"]), ("xlnet", ["text"]), ("llama, padding on the left", ["text"])],
 )
 def test_a_classifier_is_scored_as_transformers_scores_each_row(tmp_path, family, columns):
     folder = write_model(tmp_path, family, ["SPAM", "HAM"])
     found = evaluate(ROWS, text=columns, model=folder, progress=False)
     assert_scored_as(found, one_by_one(folder, columns).softmax(dim=1)[:, 0])
+
+
+def test_an_encoder_decoder_is_scored_also_where_a_text_holds_its_end_token(tmp_path, monkeypatch):
+    sizes = {"d_kv": 8, "d_ff": 16, "eos_token_id": 2, "decoder_start_token_id": 1}
+    monkeypatch.setitem(FAMILIES, "t5", Family("t5", "$A </s>", sizes, {}))
+    folder = write_model(tmp_path, "t5", ["ham", "spam"])
+    assert ROWS.text.str.contains("</s>").any()
+    assert_scored_as(evaluate(ROWS, model=folder, progress=False), one_by_one(folder).softmax(dim=1)[:, 1])
 
 
 def test_long_texts_are_cut_to_the_model_s_limit_and_counted(command):
