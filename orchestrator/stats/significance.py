@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse, stats
+from scipy import sparse
 
 from trainers.metrics.significance import sign_flip_test
 from trainers.metrics.truth import GroundTruth
@@ -27,6 +27,8 @@ def paired_t_test(method: np.ndarray, baseline: np.ndarray) -> TTest:
         return TTest(None, "the results are the same on every seed")
     if np.ptp(differences) < 1e-12:
         return TTest(None, "the difference is the same on every seed, so its variance is zero")
+    from scipy import stats  # slow to import, and every command loads this module
+
     return TTest(float(stats.ttest_rel(method, baseline).pvalue))
 
 
