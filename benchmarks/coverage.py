@@ -26,6 +26,7 @@ POPULATIONS = {
     "5 rows, 20 classes": Population([0.7] * 2, 5, classes=20),
     "100 templates": Population(CLOSE, 200, clusters=100, across="slices", correlation=0.8),
     "30 unequal clusters": Population(CLOSE, 200, clusters=30, unequal=True, overconfidence=2),
+    "40 clusters, 4 large and alike": Population([0.85] * 2, 288, clusters=40, large=4, correlation=0.99),
     "10 clusters, nearly copies": Population(CLOSE, 100, clusters=10, correlation=0.95),
     "10 clusters, unrelated rows": Population(CLOSE, 100, clusters=10, correlation=0),
     "3 clusters": Population(CLOSE, 60, clusters=3),

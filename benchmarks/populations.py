@@ -27,6 +27,7 @@ class Population:
     across: Literal["slices", "labels"] | None = None  # what a cluster spans
     correlation: float = 0.5  # of margins within a cluster
     unequal: bool = False  # clusters of log-normal sizes
+    large: int = 0  # this many of the clusters have three times the rows, and only their rows are correlated
 
     @property
     def labels(self) -> list[str]:
@@ -47,10 +48,9 @@ class Population:
         def noise() -> np.ndarray:
             if truth.clusters is None:
                 return rng.normal(size=rows)
+            share = self.correlation * (truth.clusters % self.clusters < (self.large or self.clusters))
             of_cluster = rng.normal(size=truth.clusters.max() + 1)[truth.clusters]
-            return np.asarray(
-                self.correlation**0.5 * of_cluster + (1 - self.correlation) ** 0.5 * rng.normal(size=rows)
-            )
+            return np.asarray(share**0.5 * of_cluster + (1 - share) ** 0.5 * rng.normal(size=rows))
 
         shared, rivals = _SHARED**0.5 * noise(), rng.integers(self.classes - 1, size=rows)
         return truth, [self._answers(truth, shared + (1 - _SHARED) ** 0.5 * noise(), gain, rivals) for gain in gains]
@@ -63,7 +63,7 @@ class Population:
         labels, ids = np.divmod(groups, slices)
         clusters = None
         if self.clusters and rng is not None:
-            own = np.arange(rows) % self.clusters
+            own = np.resize([*range(self.clusters), *range(self.large), *range(self.large)], rows)
             if self.unequal:
                 shares = rng.lognormal(size=self.clusters)
                 own = rng.choice(self.clusters, rows, p=shares / shares.sum())

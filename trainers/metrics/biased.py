@@ -22,8 +22,8 @@ class MacroF1:
         self.value = float(macro_f1(np.bincount(labels, right, classes), np.bincount(mentioned, minlength=classes)))
         mentions = resamples.totals(np.tile(rows, 2), mentioned, classes)
         errors = macro_f1(resamples.totals(rows, labels, classes, right), mentions) - self.value
-        by_class = resamples.effective_clusters(rows, labels, classes)[np.unique(labels)]
-        self._figure = average_of_classes(resamples, self.value, errors, by_class)
+        clusters, large = (each[np.unique(labels)] for each in resamples.clustering(rows, labels, classes))
+        self._figure = average_of_classes(resamples, self.value, errors, clusters, large)
         self._above, self._below = max(errors.mean(), 0), max(-errors.mean(), 0)
 
     def errors(self) -> np.ndarray:
@@ -38,12 +38,15 @@ class MacroF1:
         return float(self._figure.bounds().minus(other._figure.bounds()).low[0] - bias)
 
 
-def average_of_classes(resamples: Resamples, value: float, errors: np.ndarray, clusters: np.ndarray) -> Estimates:
-    """A mean over classes that have these numbers of `clusters`. The smallest classes decide how sure it is."""
-    rows = np.arange(len(resamples.cluster_of))
-    together = resamples.effective_clusters(rows, np.zeros_like(rows), 1)
-    worth = np.minimum(len(clusters) ** 2 / (1 / clusters).sum(), together)
-    return Estimates(np.array([value]), errors[None], worth, np.array([np.inf]))
+def average_of_classes(
+    resamples: Resamples, value: float, errors: np.ndarray, clusters: np.ndarray, large: np.ndarray
+) -> Estimates:
+    """A mean over classes, given the `clustering` of each. The smallest classes decide how sure it is."""
+    rows, squared = np.arange(len(resamples.cluster_of)), len(clusters) ** 2
+    all_clusters, all_large = resamples.clustering(rows, np.zeros_like(rows), 1)
+    worth = np.minimum(squared / (1 / clusters).sum(), all_clusters)
+    share = np.maximum(large.sum() / squared, all_large)
+    return Estimates(np.array([value]), errors[None], worth, share, np.array([np.inf]))
 
 
 class CalibrationError:
@@ -59,7 +62,7 @@ class CalibrationError:
         everywhere = np.zeros_like(rows)
         noise = resamples.totals(rows, top.bins, BINS, top.right - top.confidence)
         noise = noise / resamples.totals(rows, everywhere, 1) - gaps[:, None]
-        clusters = float(resamples.effective_clusters(rows, everywhere, 1)[0])
+        clusters = resamples.clustering(rows, everywhere, 1)[0].item()
         freedom = max(clusters - 1, 1)
         noise *= special.stdtrit(freedom, TAIL) / special.ndtri(TAIL) * math.sqrt(1 + 1 / freedom)
 

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import special
 
 TAIL = 0.025  # on each side of a 95% interval
-# Every variance counts one more cluster, all right or all wrong at even odds. Without it, a few clusters that happen
+# Every variance counts one more large cluster, all right or all wrong at even odds. Without it, clusters that happen
 # to agree would pass for many independent rows.
 _COIN_VARIANCE = 0.25
 
@@ -23,6 +23,7 @@ class Estimates(NamedTuple):
     values: np.ndarray  # (figures,); NaN is undefined
     errors: np.ndarray  # (figures, resamples): the figure in a resample, less its value
     clusters: np.ndarray  # (figures,): how many equal clusters its rows are worth (Kish's effective number)
+    large: np.ndarray  # (figures,): the share of its rows that a large cluster has
     most: np.ndarray  # (figures,): the most independent rows that it could be worth
 
     @classmethod
@@ -37,8 +38,8 @@ class Estimates(NamedTuple):
 
     def sizes(self) -> np.ndarray:
         """The effective number of rows. For a share of rows without clusters, it is their number."""
-        spread = self.values * (1 - self.values) + _COIN_VARIANCE / self.clusters
-        variance = self.errors.var(axis=1) + _COIN_VARIANCE / self.clusters**2
+        spread = self.values * (1 - self.values) + _COIN_VARIANCE * self.large
+        variance = self.errors.var(axis=1) + _COIN_VARIANCE * self.large**2
         return np.asarray(np.clip(spread / variance, self.clusters, self.most))
 
     def bounds(self, tail: float = TAIL) -> "Bounds":
@@ -48,7 +49,7 @@ class Estimates(NamedTuple):
             np.where(share <= 0, 0, share - special.betaincinv(share * sizes, (1 - share) * sizes + 1, tail))
             for share in (values, 1 - values)
         )
-        return Bounds(values, down, up, self.errors, _COIN_VARIANCE / self.clusters**2)
+        return Bounds(values, down, up, self.errors, _COIN_VARIANCE * self.large**2)
 
 
 class Bounds(NamedTuple):

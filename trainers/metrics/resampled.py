@@ -78,7 +78,8 @@ class ResampledModel:
             return CalibrationError(resamples, TopLabel.of(self._probabilities, truth.labels))
         ranked = ranked_classes(truth.labels, self._classes, truth.positive)
         each = Estimates.joined([self._auc(*self._in_order(c), c) for c in ranked])
-        return Lowest(average_of_classes(resamples, each.values.mean(), each.errors.mean(axis=0), each.clusters))
+        value, errors = each.values.mean(), each.errors.mean(axis=0)
+        return Lowest(average_of_classes(resamples, value, errors, each.clusters, each.large))
 
     @cached_property
     def by_group(self) -> Estimates:
@@ -105,8 +106,8 @@ class ResampledModel:
         shares[predicted] = counts / len(rows)
         drawn = self._resamples.totals(rows, cells, len(predicted))
         errors[predicted] = (drawn - shares[predicted, None] * drawn.sum(axis=0)) / np.maximum(drawn.sum(axis=0), 1)
-        clusters = self._resamples.effective_clusters(rows, np.zeros_like(rows), 1)
-        return Estimates(shares, errors, clusters.repeat(self._classes), np.full(self._classes, len(rows)))
+        clustering = self._resamples.clustering(rows, np.zeros_like(rows), 1)
+        return Estimates(shares, errors, *(np.repeat(each, self._classes) for each in (*clustering, len(rows))))
 
     @property
     def _probabilities(self) -> np.ndarray:
@@ -125,12 +126,12 @@ class ResampledModel:
         To first order, its error in a resample is the sum of the errors of those two means.
         """
         if not len(positives) or not len(negatives):
-            return Estimates(np.array([np.nan]), np.zeros((1, self._resamples.count)), np.ones(1), np.ones(1))
+            return Estimates(np.array([np.nan]), np.zeros((1, self._resamples.count)), *np.ones((3, 1)))
         high, low = self._probabilities[positives, label], self._probabilities[negatives, label]
         first = self._resamples.mean(positives, below(low, high) / len(low))
         second = self._resamples.mean(negatives, 1 - below(high, low) / len(high))
-        clusters = np.minimum(first.clusters, second.clusters)
-        return Estimates(first.values, first.errors + second.errors, clusters, first.most * second.most)
+        clusters, large = np.minimum(first.clusters, second.clusters), np.maximum(first.large, second.large)
+        return Estimates(first.values, first.errors + second.errors, clusters, large, first.most * second.most)
 
     @cached_property
     def _slice_aucs(self) -> dict[str, Estimates]:

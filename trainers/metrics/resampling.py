@@ -37,13 +37,19 @@ class Resamples:
         sums = np.bincount(cells.astype(np.int64) * bundles + self._bundle_of[rows], values, count * bundles)
         return np.asarray(sums.reshape(count, bundles).astype(np.float32) @ self._weights.T, dtype=np.float64)
 
-    def effective_clusters(self, rows: np.ndarray, cells: np.ndarray, count: int) -> np.ndarray:
-        """For each cell, how many equal clusters its rows are worth; at least one."""
+    def clustering(self, rows: np.ndarray, cells: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """For each cell, how many equal clusters its rows are worth, and the share of them in a large cluster.
+
+        That is the largest, up to twice one of the equal ones: a single giant should not swamp many small clusters.
+        """
         sizes = np.maximum(np.bincount(cells, minlength=count), 1).astype(float)
         if not self.clustered:
-            return sizes
+            return sizes, 1 / sizes
         keys, parts = np.unique(cells.astype(np.int64) * self.clusters + self.cluster_of[rows], return_counts=True)
-        return np.asarray(sizes**2 / np.maximum(np.bincount(keys // self.clusters, parts**2, count), 1))
+        worth = sizes**2 / np.maximum(np.bincount(keys // self.clusters, parts**2, count), 1)
+        largest = np.ones(count, np.int64)
+        np.maximum.at(largest, keys // self.clusters, parts)
+        return worth, np.minimum(largest / sizes, 2 / worth)
 
     def means(self, rows: np.ndarray, cells: np.ndarray, count: int, values: np.ndarray) -> Estimates:
         """The mean of each cell's values, which lie between 0 and 1."""
@@ -52,7 +58,7 @@ class Resamples:
             means = np.bincount(cells, values, count) / sizes
         # A resample without any of a cell's rows has no error in it.
         errors = self.totals(rows, cells, count, values - means[cells]) / np.maximum(self.totals(rows, cells, count), 1)
-        return Estimates(means, errors, self.effective_clusters(rows, cells, count), np.maximum(sizes, 1))
+        return Estimates(means, errors, *self.clustering(rows, cells, count), np.maximum(sizes, 1))
 
     def mean(self, rows: np.ndarray, values: np.ndarray) -> Estimates:
         return self.means(rows, np.zeros(len(rows), np.int64), 1, values)

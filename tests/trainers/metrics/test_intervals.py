@@ -58,6 +58,15 @@ def test_rows_of_one_cluster_that_are_all_right_count_as_one_row():
     assert result["intervals"]["accuracy"] == exact(1, 1)
 
 
+@pytest.mark.parametrize(
+    ("sizes", "worth", "large"), [([1, 1, 2], 16 / 6, 2 / 4), ([10] + [1] * 300, 310**2 / 400, 800 / 310**2)]
+)
+def test_a_large_cluster_is_the_largest_up_to_twice_the_typical_one(sizes, worth, large):
+    truth = one_group(sum(sizes), np.arange(len(sizes)).repeat(sizes))
+    found = Resamples(truth, 2).clustering(np.arange(sum(sizes)), truth.groups, 1)
+    assert np.concatenate(found) == pytest.approx([worth, large])
+
+
 def test_bundling_many_clusters_keeps_the_variance():
     count = 5 * BUNDLES
     wrong = (np.arange(count) < count // 4).repeat(3).astype(int)
