@@ -8,6 +8,8 @@ from trainers.errors import nearest
 from trainers.metrics.names import METRICS
 from trainers.settings import SettingError, Settings
 
+WORST_RATES = ("worst_group_accuracy", "worst_class_accuracy", "worst_fpr", "worst_fnr")  # which can be shrunk
+
 
 class ThresholdRule(Settings):
     """How the decision threshold is chosen on validation rows. Exactly one setting is given."""
@@ -52,6 +54,7 @@ class Selection(Settings):
     metric: str = "worst_group_accuracy"  # a name in METRICS
     checkpoint: Literal["last", "best"] = "last"
     min_accuracy: float = Field(default=0.0, ge=0, le=1)  # a floor on average validation accuracy
+    rule: Literal["shrunk"] | None = None  # None, which a file may write as `raw`, takes the metric as it is
     threshold: ThresholdRule | None = None
 
     @field_validator("metric")
@@ -61,6 +64,23 @@ class Selection(Settings):
             raise ValueError(f"{name!r:.80} is not a metric. {nearest(name.lower(), METRICS)}")
         return name.lower()
 
+    @field_validator("rule", mode="before")
+    @classmethod
+    def _names_a_rule(cls, name: Any) -> str | None:
+        if str(name).lower() not in ("raw", "shrunk"):
+            raise ValueError(f"should be 'raw' or 'shrunk' (got {name!r:.80}).")
+        return None if name.lower() == "raw" else "shrunk"
+
+    @model_validator(mode="after")
+    def _rule_suits_the_metric(self) -> Self:
+        if self.rule and self.metric not in WORST_RATES:
+            raise SettingError(
+                "rule",
+                f"{self.rule} has no effect on {self.metric}, as it is for {', '.join(WORST_RATES)}. "
+                "Remove it, or set it to raw.",
+            )
+        return self
+
     @property
     def lower_is_better(self) -> bool:
         return METRICS[self.metric].lower_is_better
@@ -68,7 +88,7 @@ class Selection(Settings):
     @property
     def title(self) -> str:
         """The name of the number that selection ranks by, as it stands inside a sentence."""
-        return METRICS[self.metric].title
+        return METRICS[self.metric].title + " after shrinkage" * bool(self.rule)
 
     @property
     def description(self) -> str:

@@ -4,7 +4,10 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
+import numpy as np
+
 from orchestrator.config.selection import Selection
+from orchestrator.stats.shrinkage import shrunk_rates
 
 Point = TypeVar("Point")
 Scores = Mapping[str, Any]  # one model's validation metrics
@@ -16,7 +19,12 @@ FAILED = -1.0  # no scored point's objective is lower, so that a search keeps aw
 def ranked_score(scores: Scores, rule: Selection) -> float:
     """The number by which selection ranks one model, in the metric's own unit and direction. NaN if it has none."""
     value = scores.get(RANKED, scores.get(rule.metric))
-    return math.nan if value is None else float(value)
+    if value is None or math.isnan(value):
+        return math.nan
+    if rule.rule is None or RANKED in scores:
+        return float(value)
+    rates = shrunk_rates(*np.array(_deciding_rates(scores, rule.metric)).T)
+    return float(rates.max() if rule.lower_is_better else rates.min())
 
 
 def summary(scores: Scores, rule: Selection) -> dict[str, float]:
@@ -64,6 +72,19 @@ def objective(seeds: Sequence[Scores | None], rule: Selection) -> float:
 
 def reaches_floor(seeds: Sequence[Scores], rule: Selection) -> bool:
     return _mean(scores["accuracy"] for scores in seeds) >= rule.min_accuracy
+
+
+def _deciding_rates(scores: Scores, metric: str) -> list[tuple[float, int]]:
+    """The rates of which `metric` is the worst, each with the number of rows that it is a share of."""
+    if metric == "worst_class_accuracy":
+        return [(each["accuracy"], each["n"]) for each in scores["classes"]]
+    if metric == "worst_fpr":
+        rates = [(each["fpr"], each["n"] - each["positives"]) for each in scores["slices"]]
+    elif metric == "worst_fnr":
+        rates = [(each["fnr"], each["positives"]) for each in scores["slices"]]
+    else:
+        rates = [(each["accuracy"], each["n"]) for each in scores["groups"].values()]
+    return [(rate, rows) for rate, rows in rates if rows >= scores["min_size"]]
 
 
 def _scored(seeds: Sequence[Scores], rule: Selection) -> list[Scores]:

@@ -10,7 +10,7 @@ def select(**block):
 
 
 def test_a_block_without_the_new_keys_is_recorded_as_it_was_released():
-    recorded = select(metric="Accuracy", threshold=None).model_dump(exclude_none=True)
+    recorded = select(metric="Accuracy", rule="Raw", threshold=None).model_dump(exclude_none=True)
     assert recorded == {"metric": "accuracy", "checkpoint": "last", "min_accuracy": 0.0}
 
 
@@ -34,6 +34,8 @@ def test_a_threshold_says_its_aim_and_is_read_back_from_its_record(threshold, wo
     ("block", "message"),
     [
         ({"metric": "macro-f1"}, "select.metric: 'macro-f1' is not a metric.*macro_f1"),
+        ({"rule": "steady"}, "select.rule: should be 'raw' or 'shrunk'"),
+        ({"rule": "shrunk", "metric": "fpr_gap"}, "select.rule: shrunk has no effect on fpr_gap, as it is for worst_"),
         ({"threshold": {}}, "select.threshold: needs one of max_fpr, "),
         ({"threshold": 0.5}, "select.threshold: must be a block"),
         ({"threshold": {"max_fpr": 10}}, "select.threshold.max_fpr: should be less than or equal to 1"),
