@@ -18,6 +18,9 @@ MOST_CROSSED_FLAGS = 2
 MOST_VALUES, MOST_WHOLE_NUMBERS = 12, 20  # of a column that is not binned
 ROWS_A_GROUP = 150  # of which about 20 are then test rows
 MIN_SIZES = (20, 10, 5)
+FOLDS = 5
+FEW_TEST_ROWS = 100  # in a group, whose accuracy is then known to no better than about 10 points
+MOST_FOLDED_ROWS = 20_000  # above which several times the trainings are too costly to suggest
 
 _CODE_WORDS = frozenset({"id", "ids", "code", "zip", "zipcode", "postcode", "sku"})
 _DATE_WORDS = frozenset({"date", "day", "time", "timestamp", "created", "at"})
@@ -114,3 +117,16 @@ def suited_min_size(corpus: Corpus, choices: list[str]) -> int:
         said += f". That leaves out the whole class {listed(classes)}: add rows of it, or lower the limit"
     choices.append(f"{said}.")
     return size
+
+
+def needs_folds(corpus: Corpus, min_size: int, choices: list[str]) -> bool:
+    """Whether the data is small, and a group that can be the worst has too few test rows."""
+    sizes = corpus.splits["test"].truth.sizes
+    smallest = int(sizes[sizes >= min_size].min())
+    if smallest >= FEW_TEST_ROWS or sum(len(split.rows) for split in corpus.splits.values()) > MOST_FOLDED_ROWS:
+        return False
+    choices.append(
+        f"data.folds: in a comment. A group has only {counted(smallest, 'test row')}, too few to tell methods apart. "
+        f"`folds: {FOLDS}` tests every row, for {FOLDS} times the trainings."
+    )
+    return True

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.commands.starter.data import suited_data
-from orchestrator.commands.starter.grouping import suited_min_size
+from orchestrator.commands.starter.grouping import FOLDS, needs_folds, suited_min_size
 from orchestrator.commands.starter.training import BATCH_SIZE, suited_training
 from orchestrator.config.sweep import RESERVED_NAMES
 from orchestrator.config.sweep_file import anchor_paths
@@ -33,6 +33,7 @@ def write_starter(
     choices: list[str] = []
     settings, corpus = suited_data(given["data"], as_given, choices)
     min_size = suited_min_size(corpus, choices)
+    small = needs_folds(corpus, min_size, choices)
 
     from orchestrator.planning.resources import this_machine
 
@@ -47,6 +48,9 @@ def write_starter(
         bins={column: _plain_edges(rule) for column, rule in (settings.groups.bins or {}).items()},
         looks_like_votes=corpus.looks_like_votes,
         min_size=min_size,
+        small=small,
+        folds=FOLDS,
+        positive=corpus.positive,
         model=_relative(training.model, path),
         training=training,
         batch_size=BATCH_SIZE,

@@ -8,6 +8,9 @@ data:
 {% endfor %}
   text: {{ data.text | quoted }}
   label: {{ data.label | quoted }}
+{% if positive is not none %}
+  # positive: {{ positive | quoted }}   # the class that a threshold and false positives refer to
+{% endif %}
 {% if data.class_names %}
   class_names: true   # the source's names for its classes, in place of their numbers
 {% endif %}
@@ -41,6 +44,9 @@ data:
 {% else %}
     # by: customer_id   # keeps one customer's rows on one side
 {% endif %}
+{% endif %}
+{% if small %}
+  # folds: {{ folds }}   # tests every row once, and so costs {{ folds }} times the trainings
 {% endif %}
   groups:
 {% if data.groups.columns %}
@@ -97,4 +103,10 @@ methods:   # a list is a grid axis
 {% endif %}
 
 baseline: erm
-select: {metric: worst_group_accuracy}   # on validation rows; min_accuracy: 0.9 would set a floor on the average
+select:   # on validation rows
+  metric: worst_group_accuracy
+  rule: shrunk   # draws small groups towards the others, so that a few unlucky rows decide less; raw does not
+  # min_accuracy: 0.9   # a floor on the average
+{% if positive is not none %}
+  # threshold: {max_fpr: 0.1}   # finds the most rows of data.positive at that false-positive rate
+{% endif %}

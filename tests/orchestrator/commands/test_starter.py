@@ -1,6 +1,8 @@
 import csv
+import re
 import shutil
 from datetime import date, timedelta
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -259,3 +261,18 @@ def test_one_small_group_in_another_language_is_enough_for_a_multilingual_model(
 def test_many_classes_get_more_steps_at_a_higher_rate():
     few, many = (started(table(3000, label=lambda i, n=n: f"c{i % n}"))[0].train for n in (2, 30))
     assert (few["epochs"], many["epochs"], many["lr"] / few["lr"]) == (7, 14, 2)
+
+
+@pytest.mark.parametrize(
+    ("rows", "labels", "folds", "positive"), [(300, ["yes: #1", "no"], 5, "yes: #1"), (2400, "abc", None, None)]
+)
+def test_the_rule_is_shrunk_and_folds_and_a_threshold_are_offered_where_they_suit(rows, labels, folds, positive):
+    settings, _, said = started(table(rows, label=lambda i: labels[i % len(labels)]))
+    assert (settings.select.rule, settings.select.threshold, settings.data.folds) == ("shrunk", None, None)
+    assert ("data.folds" in said) == bool(folds)
+
+    file = Path("sweeps/new.yaml")
+    file.write_text(re.sub(r"# (?=(folds|positive|threshold|min_accuracy):)", "", file.read_text()))
+    taken = load_sweep(file).settings
+    assert (taken.data.folds, taken.data.positive, taken.select.min_accuracy) == (folds, positive, 0.9)
+    assert bool(taken.select.threshold) == bool(positive)
