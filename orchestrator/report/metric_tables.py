@@ -10,7 +10,7 @@ import numpy as np
 
 from orchestrator.report.cells import figures_table, over_seeds, selected_trials, side_by_side
 from orchestrator.report.table import Cell, Table
-from orchestrator.report.weak_spot import SLICE_FIGURES, slice_name
+from orchestrator.report.weak_spot import SLICE_FIGURES, rows_behind, slice_name
 from orchestrator.results.metric_records import GroupMetrics, Metrics, SliceMetrics
 from orchestrator.results.records import Results
 from orchestrator.wording import capital, joined
@@ -131,12 +131,30 @@ def _by_slice(scores: Scores, key: str, methods: list[str]) -> Table:
     table = figures_table(f"{capital(SLICE_FIGURES[key])} by slice (%)", ["Slice"], ["n", *methods])
     least = scores[methods[0]][0].min_size
     for i, own in enumerate(scores[methods[0]][0].slices):
-        positives = own.positives or 0
-        rows = {"fpr": own.n - positives, "fnr": positives}.get(key, own.n)
+        rows = rows_behind(own, key)
         cells = (_cell([each.slices[i] for each in scores[method]], key) for method in methods)
-        small = own.n < least
-        table.add_row(slice_name(own), f"({rows:,})" if small else f"{rows:,}", *cells)
+        table.add_row(slice_name(own), f"({rows:,})" if rows < least else f"{rows:,}", *cells)
     return table
+
+
+def _legend(results: Results, test: Metrics) -> list[str]:
+    lines = [
+        "Each cell has the mean ± sd over seeds, and below it the 95% interval of one model, averaged over seeds. "
+        "Lower is better for calibration error, and for error rates and their gaps."
+    ]
+    if results.positive:
+        lines.append(f"The positive class is “{results.positive}”.")
+    if test.slices:
+        lines.append(
+            "A slice has the rows of every label that share a value. n counts those behind its figure, and is in "
+            "brackets if they are too few to be the worst."
+        )
+    if any(own.bpsn_auc is not None for own in test.slices):
+        lines.append(
+            "A low BPSN AUC means that a slice's negatives score like the other rows' positives, and a low BNSP AUC "
+            "that its positives score like their negatives (Borkan et al., 2019)."
+        )
+    return lines
 
 
 def _notes(results: Results, scores: Scores, split: str) -> list[str]:
@@ -147,20 +165,7 @@ def _notes(results: Results, scores: Scores, split: str) -> list[str]:
     in_slices = dict.fromkeys(
         reason for own in every[0].slices for reason in own.reasons.values() if reason not in missing
     )
-    notes = [
-        "Each cell has the mean ± sd over seeds, and below it the 95% interval of one model, averaged over seeds. "
-        "Lower is better for calibration error, and for error rates and their gaps."
-    ]
-    if split == "test" and results.positive:
-        notes.append(f"The positive class is “{results.positive}”.")
-    if any(own.bpsn_auc is not None for own in every[0].slices):
-        notes.append(
-            "A slice has the rows of every label that share a value; n counts those behind its figure. A low BPSN AUC "
-            "means that its negatives score like the other rows' positives, and a low BNSP AUC that its positives "
-            "score like their negatives (Borkan et al., 2019)."
-        )
-    if any(own.n < every[0].min_size for own in every[0].slices):
-        notes.append("(n): too few rows to be the worst slice.")
+    notes = _legend(results, every[0]) if split == "test" else []
     for reason, names in missing.items():
         which = joined(names, "or") if len(names) <= MOST_NAMED else f"{', '.join(names[:MOST_NAMED])} or the like"
         notes.append(f"No {which}, as {reason}.")

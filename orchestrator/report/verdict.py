@@ -64,7 +64,7 @@ def _weakness(results: Results, method: str, tests: list[Metrics], metric: str) 
     subject = capital(named(results, method)) if method == results.erm else introduced(results, method, ",")
     where = f"{'the class ' * (only_classes(results) and not spot.figure)}“{spot.name}”"
     if value == 1 and not spot.figure:
-        return f"{subject} gets every group right."
+        return f"{subject} has a worst-group accuracy of 100%."
     verb = "fails" if abs(value - overall) >= FAILING else "is weakest"
     return f"{subject} {verb} on {where} ({spot.title} {value:.1%})."
 

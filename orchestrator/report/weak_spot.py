@@ -32,12 +32,7 @@ class WeakSpot(NamedTuple):
 
     def rows(self, test: Metrics) -> int:
         """How many test rows its figure rests on."""
-        if not self.figure:
-            return test.groups[self.name].n
-        own = self._slice(test)
-        positives = own.positives or 0
-        negatives = own.n - positives
-        return {"fpr": negatives, "bpsn_auc": negatives, "auc": min(positives, negatives)}.get(self.figure, positives)
+        return rows_behind(self._slice(test), self.figure) if self.figure else test.groups[self.name].n
 
     def _slice(self, test: Metrics) -> SliceMetrics:
         return next(each for each in test.slices if slice_name(each) == self.name)
@@ -45,6 +40,14 @@ class WeakSpot(NamedTuple):
 
 def slice_name(each: SliceMetrics) -> str:
     return f"{each.column}={each.value}"
+
+
+def rows_behind(own: SliceMetrics, figure: str) -> int:
+    """How many of a slice's rows a figure rests on. For its subgroup AUC, those of the rarer side."""
+    positives = own.positives or 0
+    negatives = own.n - positives
+    rows = {"accuracy": own.n, "fpr": negatives, "bpsn_auc": negatives, "auc": min(positives, negatives)}
+    return rows.get(figure, positives)
 
 
 def rests_on_one_spot(metric: str) -> bool:

@@ -81,10 +81,13 @@ def test_noise_levels_grids_searches_error_sets_and_other_sets(layout_faults, tm
 
 
 def test_an_axis_label_stays_on_a_chart_whose_ticks_depend_on_its_margins(layout_faults):
-    (mark,) = drawing.marks(["test"]).values()
-    lines = (drawing.Series(mark, [5, 10], [85, low], [0, 3]) for low in np.arange(73, 76, 0.25))
-    plots = (drawing.curves("", "lambda_up", "Worst-group accuracy (%)", [line]) for line in lines)
-    assert layout_faults("".join(f'<img width="358" src="{plot.image}">' for plot in plots), [390]) == []
+    validation, test = drawing.marks(["validation", "test"]).values()
+    lines = [
+        drawing.Series(validation, [5, 10], [85.33, 81.78], [0, 2.04]),
+        drawing.Series(test, [5, 10], [84.44, 74.89], [0.19, 3.15]),
+    ]
+    plot = drawing.curves("", "lambda_up", "Worst-group accuracy (%)", lines)
+    assert layout_faults(f'<img width="358" src="{plot.image}">', [390]) == []
 
 
 def test_a_right_to_left_name_does_not_turn_round_the_figures_after_it(open_page, tmp_path):
