@@ -1,4 +1,4 @@
-"""The description of a sweep's own run: the verdict, in Markdown."""
+"""Descriptions in MLflow's Markdown: the verdict for a sweep's own run, and the card for a registered model."""
 
 import re
 
@@ -13,17 +13,23 @@ LONGEST = 5000  # characters, which every MLflow database keeps whole in a tag o
 def sweep_description(results: Results) -> str:
     levels, paragraphs = by_noise(results), []
     for level, part in levels.items():
-        headline, *details = map(plain_text, filter(None, verdict(part).sentences()))
+        headline, *details = map(markdown, filter(None, verdict(part).sentences()))
         paragraphs += [f"With label noise {level:g}:"] * (len(levels) > 1) + [f"**{headline}**", *details]
-    return shortened("\n\n".join(paragraphs), "The rest is in the artifact `report.html`.")
+    return _shortened(_for_the_ui("\n\n".join(paragraphs)), "The rest is in the artifact `report.html`.")
 
 
-def plain_text(text: str) -> str:
-    """Text that stays text in the UI, whose Markdown lacks some of the usual escapes."""
-    return re.sub(r"\\([^\w\s]|_)", lambda escape: f"&#{ord(escape[1])};", markdown(text))
+def card_description(card: str) -> str:
+    """An export's model card, as the description of its version in the registry."""
+    body = re.sub(r"\A---\n.*?\n---\n+", "", card, flags=re.DOTALL)
+    return _shortened(_for_the_ui(body), "The rest is in the model's `artifacts/export/README.md`.")
 
 
-def shortened(text: str, ending: str) -> str:
+def _for_the_ui(text: str) -> str:
+    """The UI's Markdown lacks some of the usual escapes, and reads :name: as an emoji. Entities stay text."""
+    return re.sub(r"\\([^\w\s]|_)|(:)(?=[^\s:]+:)", lambda found: f"&#{ord(found[1] or found[2])};", text)
+
+
+def _shortened(text: str, ending: str) -> str:
     """The text, or as many of its lines as fit with `ending`."""
     if len(text) <= LONGEST:
         return text

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from orchestrator.results.records import TrialRecord
 from orchestrator.results.study import Study, describe_trial
-from orchestrator.tracking.description import shortened
+from orchestrator.tracking.description import card_description
 from orchestrator.tracking.relocation import relocate
 from orchestrator.tracking.server import DATABASE, database_uri, has_tracking_server, import_mlflow, mlflow_cause
 from trainers.errors import InputError
@@ -64,7 +64,6 @@ class Registry:
         study, run = self._study, self._run
         # A folder for each version: the same trial, trained again on other hardware, is another model.
         place = f"models/{uuid.uuid4().hex[:12]}"
-        card = re.sub(r"\A---\n.*?\n---\n+", "", (export / "README.md").read_text("utf-8"), flags=re.DOTALL)
         with tempfile.TemporaryDirectory(prefix="robust-sweep-") as scratch:
             package(export, Path(scratch, "model"), study.test.texts)
             with self._explained():
@@ -82,7 +81,7 @@ class Registry:
                 f"runs:/{run.run_id}/{place}",
                 run.run_id,
                 tags={"sweep": study.results.name, "trial": describe_trial(self._trial)},
-                description=shortened(card, "The rest is in the model's `artifacts/export/README.md`."),
+                description=card_description((export / "README.md").read_text("utf-8")),
             )
         return f"models:/{self._name}/{created.version}"
 

@@ -51,7 +51,9 @@ class Tracker:
         trial, fold = outcome.trial, {"fold": outcome.trial.fold} if outcome.trial.fold else {}
         plan, point = self._plan.part(trial), trial.point
         key = digest([self._key, point.label, point.portable.identity(), self._stage_keys(trial), *fold.values()])
-        params = {"method": point.label, "seed": trial.seed, **fold, **point.settings(), **sweep_params(plan)}
+        # A fold's own counts of rows would take the place of its settings on the axes of the UI's Compare page.
+        shared = {name: value for name, value in self._params.items() if not (fold and name.startswith("rows."))}
+        params = {"method": point.label, "seed": trial.seed, **fold, **point.settings(), **shared}
         if outcome.training is None:
             record = self._record(key, str(trial), False, params, {"error": outcome.error})
         else:
