@@ -59,6 +59,6 @@ def test_a_three_row_group_on_one_seed_shows_its_size_a_wide_interval_and_no_win
     lines = [" ".join(line.split()) for line in ran.stdout.splitlines()]
     assert lines[lines.index("bad 3 100.0 100.0") + 1] == "[44, 100] [44, 100]"
     assert "too small to tell methods apart" in ran.stdout
-    assert "Not enough data to tell ordinary training (erm) from jtt" in ran.stdout
+    assert "Not enough data to tell the two apart" in ran.stdout
     assert "No p-value for erm: a t-test needs two or more seeds." in lines
     assert [line for line in lines if "*" in line and not line.startswith("* differs")] == []
