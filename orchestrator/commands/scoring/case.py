@@ -55,7 +55,7 @@ def load_case(
     sides = [_side(each) if isinstance(each, Model) else read[i][0] for i, each in enumerate(sources)]
     matching = match_labels(rows.labels, sides, answering.map, answering.positive, answering.unknown_is_wrong, notes)
     classes, labels = matching.classes, matching.of_labels[rows.ids]
-    truth = group_rows(rows.table, settings.label, labels, classes, settings.groups, grouping.as_given, notes)
+    truth = group_rows(rows.table, settings.label, labels, classes, settings.groups, grouping, notes)
     clusters = cluster_ids(rows.table, settings.cluster) if settings.cluster else None
 
     def in_classes(i: int, answers: Answers) -> Predicted:

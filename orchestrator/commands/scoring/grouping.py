@@ -18,13 +18,13 @@ from orchestrator.wording import counted
 from trainers.data.bins import with_edges
 from trainers.data.formats.table import Table, Wanted
 from trainers.data.group_settings import GroupSettings
-from trainers.data.groups import MAX_GROUPS, encode_groups
+from trainers.data.groups import encode_groups
 from trainers.data.spelling import fold
 from trainers.errors import InputError, listed
 from trainers.metrics.truth import GroundTruth
 
 MANY_VALUES, FEW_ROWS = 100, 5  # numbers and dates are binned if they have more values, or fewer rows for each
-MAX_MASK_CELLS = 400_000_000  # rows times groups, where a row is in several
+MAX_MASK_CELLS = 200_000_000  # rows times groups, where a row is in several
 SWEEP_GROUP = "group"
 
 _PART = re.compile(r'(?:^|(?<=, ))(?:[^,"]|"(?:[^"\\]|\\.)*+")++')  # of a group's name
@@ -99,32 +99,31 @@ def group_rows(
     labels: np.ndarray,
     classes: list[str],
     groups: GroupSettings,
-    as_given: bool,
+    options: Grouping,
     notes: list[str],
 ) -> GroundTruth:
     """As in a sweep, a group is a label with one value of every attribute. If that makes too many, of each in turn."""
     if groups.source_columns() == groups.columns == [SWEEP_GROUP] and (own := _sweep_groups(table, labels, classes)):
         table, groups = own, groups.model_copy(update={"columns": list(own.columns)})
-    groups = with_edges(groups if as_given else _binned(table, label, groups, notes), [table])
+    groups = with_edges(groups if options.as_given else _binned(table, label, groups, notes), [table])
 
-    def encoded(settings: GroupSettings, notes: list[str]) -> GroundTruth:
-        return encode_groups({"file": table}, {"file": labels}, classes, {}, settings, notes)["file"].truth
+    def encoded(parts: list[GroupSettings]) -> GroundTruth:
+        truths = [encode_groups({"": table}, {"": labels}, classes, {}, each, notes)[""].truth for each in parts]
+        return _side_by_side(truths) if truths[1:] else truths[0]
 
+    parts = [groups]
+    if groups.overlapping and (options.group or options.bin):  # a sweep would only train on these, and not score them
+        parts = [groups.model_copy(update={"overlapping": []}), _each_alone(groups)[-1]]
     try:
-        truth = encoded(groups, notes)
+        truth = encoded(parts)
     except InputError:  # any other fault than their number is met again
-        if len(alone := _each_alone(groups)) < 2:
+        if len(parts := _each_alone(groups)) < 2:
             raise
-        parts = [encoded(each, notes) for each in alone]
-        if sum(len(part.group_names) for part in parts) * len(table) > MAX_MASK_CELLS:
-            raise
-        notes.append(
-            f"Crossed, the columns make over {MAX_GROUPS:,} groups. So a group is a label with a value of one column."
-        )
-        truth = _side_by_side(parts)
-    else:
-        if groups.overlapping and (others := [each.column for each in truth.slices if not each.overlapping]):
-            notes.append(f"Beside overlapping groups, {listed(others)} gives slices, but never the worst group.")
+        truth = encoded(parts)
+        notes.append("Crossed, the columns make too many groups. So a group is a label with a value of one column.")
+    others = [each.column for each in truth.slices if not each.overlapping]
+    if groups.overlapping and others and len(parts) == 1:
+        notes.append(f"As in a sweep, only the overlapping columns give groups. {listed(others)} can give only slices.")
     for each in truth.slices:
         if "" in each.values:
             rows = counted(int((each.ids == each.values.index("")).sum()), "row")
@@ -177,6 +176,12 @@ def _each_alone(groups: GroupSettings) -> list[GroupSettings]:
 
 
 def _side_by_side(parts: list[GroundTruth]) -> GroundTruth:
+    count, rows = sum(len(part.group_names) for part in parts), len(parts[0].labels)
+    if count * rows > MAX_MASK_CELLS:
+        raise InputError(
+            f"The columns make {count:,} groups that overlap, and for {rows:,} rows the limit is "
+            f"{MAX_MASK_CELLS // rows:,}. Group by fewer columns at a time."
+        )
     masks = [part.members(group) for part in parts for group in range(len(part.group_names))]
     return replace(
         parts[0],

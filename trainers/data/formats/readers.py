@@ -9,7 +9,8 @@ import zipfile
 import zlib
 from contextlib import ExitStack
 from importlib.resources.abc import Traversable
-from typing import IO
+from itertools import islice
+from typing import IO, Any
 
 import pyarrow as pa
 
@@ -25,6 +26,7 @@ from trainers.data.formats.records import Records
 from trainers.data.formats.table import Table, Wanted
 from trainers.errors import InputError, first_line
 
+_CHUNK_ROWS = 16_384
 _JSON_START = re.compile(r'[\s\[]*\{\s*"[^"]*"\s*:')
 _BINARY_STARTS = {b"PK\x03\x04": ".xlsx or .zip", b"\xd0\xcf\x11\xe0": ".xls", b"\x1f\x8b": ".gz"}
 _DAMAGED = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException, UnicodeError)
@@ -46,12 +48,19 @@ def collect(records: Records, wanted: Wanted, origin: str) -> Table:
     found = wanted.locate(next(records)[1], origin)
     places = {name: place for name, place in found.items() if name not in wanted.unkept}
     columns: dict[str, list[str]] = {name: [] for name in places}
-    numbers = []
-    for number, cells in records:
-        numbers.append(number)
-        for name, place in places.items():
-            columns[name].append(cells[place])
-    table = Table(origin, {name: as_text(cells, name, origin) for name, cells in columns.items()}, numbers=numbers)
+    numbers: list[int] = []
+    while True:
+        start, chunk = len(numbers), {name: list[Any]() for name in places}
+        for number, cells in islice(records, _CHUNK_ROWS):
+            numbers.append(number)
+            for name, place in places.items():
+                chunk[name].append(cells[place])
+        if len(numbers) == start:
+            break
+        for name, values in chunk.items():
+            texts = as_text(values, name, origin, start + 1)
+            columns[name] += map(dict[str, str]().setdefault, texts, texts)  # equal cells share one string
+    table = Table(origin, columns, numbers=numbers)
     for warning in oddities(table):
         wanted.note(warning)
     return table

@@ -255,6 +255,15 @@ def test_columns_whose_cross_passes_the_limit_give_groups_one_by_one():
         figures(rows.assign(id=[f"row {i}" for i in range(1200)]), group="id")
 
 
+def test_a_column_beside_overlapping_ones_can_have_the_worst_group():
+    rows = WEEK.assign(urgent=["yes", "no", ""] * 100)
+    found = figures(rows, group="segment", overlapping="urgent")
+    assert found["worst"]["worst_group_accuracy"] == "ok, segment=SMB"
+    assert found["groups"]["ok, urgent"]["n"] == ((rows.urgent == "yes") & (rows.label == "ok")).sum()
+    as_in_a_sweep = figures(rows, groups={"columns": "segment", "overlapping": "urgent"})
+    assert list(as_in_a_sweep["groups"]) == ["ok, urgent", "toxic, urgent"]
+
+
 def test_one_split_of_a_file_or_a_folder_is_scored(command):
     rows = WEEK.assign(split=["train", "train", "Dev"] * 100)
     assert command(rows, "--predictions", "answer", "--split", "validation", "-o", "out").json["rows"] == 100
