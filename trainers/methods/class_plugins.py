@@ -160,7 +160,8 @@ class _Walk:
             return self.describe((value.__code__, value.__defaults__, value.__kwdefaults__)), self._variables(used)
         members = {name: each for name, each in vars(value).items() if _is_written(name, each)}
         if isinstance(value, type) and issubclass(value, BaseModel):
-            members |= {name: (field.default, field.default_factory) for name, field in value.model_fields.items()}
+            fields: dict[str, Any] = {**value.model_fields, **value.__private_attributes__}
+            members |= {name: (field.default, field.default_factory) for name, field in fields.items()}
         return self.describe(getattr(value, "__bases__", ())), self._variables(members)
 
     def _variables(self, values: dict[str, Any]) -> Any:

@@ -25,6 +25,7 @@ class Mine(Method):
     name = "mine"
     needs = {"identification", "groups"}
     power: float = 1
+    _floor = 0.5
     def loss(self, batch):
         return scaled(batch) ** self.power
 """
@@ -53,6 +54,7 @@ def key(code, file="<cell 1>"):
         ('"never"', '"none"'),
         ("arange(3)", "arange(1, 4)"),
         ('"a+"', '"b+"'),
+        ("_floor = 0.5", "_floor = 0.6"),
         ("offset=1", "offset=2"),
         (', "groups"', ""),
     ],
