@@ -71,7 +71,7 @@ class Gap:
         return float(self._widest(self.figures.values))
 
     def errors(self) -> np.ndarray:
-        return self._widest(self.figures.values[:, None] + self.figures.errors) - self.value
+        return np.asarray(self._widest(self.figures.values[:, None] + self.figures.errors) - self.value)
 
     def _widest(self, values: np.ndarray) -> np.ndarray:
         return np.asarray(np.max([np.ptp(values[self.families == f], axis=0) for f in set(self.families)], axis=0))

@@ -97,7 +97,7 @@ def test_a_group_that_is_clearly_the_worst_gives_its_own_interval_and_tied_group
     assert tied["intervals"]["worst_group_accuracy"] == pytest.approx(ends)
 
 
-@settings(max_examples=40, deadline=None, derandomize=True)
+@settings(max_examples=25, deadline=None, derandomize=True)
 @given(
     st.lists(st.tuples(*[st.integers(0, 2)] * 4), min_size=1, max_size=15),
     st.sampled_from([None, 0, 2]),

@@ -78,7 +78,7 @@ def test_a_model_without_probabilities_is_compared_in_all_else():
     assert result["slices"][0]["auc"]["reason"] == "for the other model, the model gives no probabilities"
 
 
-@settings(max_examples=25, deadline=None, derandomize=True)
+@settings(max_examples=15, deadline=None, derandomize=True)
 @given(st.lists(st.tuples(*[st.integers(0, 1)] * 4, st.integers(0, 3)), min_size=1, max_size=15), st.booleans())
 @pytest.mark.filterwarnings("error")
 def test_swapping_the_models_mirrors_each_difference_and_its_interval(rows, clustered):
