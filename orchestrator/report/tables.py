@@ -1,6 +1,7 @@
 """The results as the JTT-m paper's Tables 2 and 3, made from `results.json` alone."""
 
 import statistics
+import textwrap
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -123,7 +124,7 @@ def _summary(results: Results, name: str) -> Table:
         text_column("Method", wraps=False),
         figure_column("Average", wraps=False),
         figure_column("Worst group", wraps=False),
-        *(figure_column(tuple(capital(METRICS[name].title).rsplit(" ", 1)), wraps=False) for name in metrics[2:]),
+        *(figure_column(tuple(textwrap.wrap(capital(METRICS[name].title), 14)), wraps=False) for name in metrics[2:]),
         text_column("Group labels"),
         figure_column("Points" if has_ranges(results) else "Grid", wraps=False),
         text_column("Selected"),

@@ -19,6 +19,7 @@ from orchestrator.wording import capital, joined
 from trainers.metrics.names import METRICS
 
 LEAST_DROP = 0.01  # that is worth a mention
+GREAT_LOSS = 0.1  # of average accuracy. A one-sided metric can favour a model that is of no use.
 FAILING = 0.1  # a group this far from the figure of all rows "fails"; any other is only the weakest
 
 Kind = Literal["better", "worse", "unclear"]
@@ -71,13 +72,16 @@ def _weakness(results: Results, method: str, tests: list[Metrics], metric: str) 
 
 def _change_method(contest: Contest, metric: str) -> tuple[Kind, str, list[str]]:
     results, method, reason = contest.results, contest.method, doubt(contest, metric)
-    figures, grounds = [_gains(contest, metric), _costs(contest, metric)], evidence(contest, metric)
-    if gain(contest, metric) > 0:
-        if reason:
-            advice = f"Try {introduced(results, method)}. Its gain is not certain."
-            return "unclear", advice, [*figures, f"Not enough data to be sure ({grounds}). {reason}"]
-        return "better", f"Use {introduced(results, method)}.", [*figures, f"The gain is clear ({grounds})."]
+    figures, grounds = [capital(_gains(contest, metric)), _costs(contest, metric)], evidence(contest, metric)
     opening = f"The best on validation rows is {introduced(results, method, ',')} but on test rows it"
+    if (gained := gain(contest, metric)) > 0:
+        sure = f"Not enough data to be sure ({grounds}). {reason}" if reason else f"The gain is clear ({grounds})."
+        if -contest.difference("accuracy").value > max(gained, GREAT_LOSS):
+            floor = "Set select.min_accuracy to rule out such a model, and run again."
+            return "worse", f"{opening} costs more than it gains.", [*figures, sure, floor]
+        if reason:
+            return "unclear", f"Try {introduced(results, method)}. Its gain is not certain.", [*figures, sure]
+        return "better", f"Use {introduced(results, method)}.", [*figures, sure]
     if reason:
         sure = f"Not enough data to tell it from {named(results, contest.other)} ({grounds}). {reason}"
         return "unclear", f"{opening} gains nothing, so there is no case for a change yet.", [*figures, sure]
@@ -89,7 +93,7 @@ def _keep_ordinary_training(contest: Contest, metric: str) -> tuple[Kind, str, l
     """Here the contest is the runner-up's against ordinary training."""
     results, grounds = contest.results, evidence(contest, metric)
     advice = "No method beat it on validation rows, so keep it."
-    figures = f"The runner-up is {introduced(results, contest.method)}. With it: {_gains(contest, metric)}"
+    figures = f"The runner-up is {introduced(results, contest.method)}. With it, {_gains(contest, metric)}"
     if reason := doubt(contest, metric):
         return "unclear", advice, [figures, f"Not enough data to tell the two apart ({grounds}). {reason}"]
     if gain(contest, metric) < 0:
@@ -108,7 +112,7 @@ def _gains(contest: Contest, metric: str) -> str:
     spot, points = weak_spot(contest.before, metric), 100 * contest.difference(metric).value
     lower = "; lower is better" * METRICS[metric].lower_is_better
     overall, own = contest.change(figure(metric)), contest.change(spot.score)
-    sentence = f"{capital(METRICS[metric].title)} goes {overall} ({points:+.1f} points{lower})"
+    sentence = f"{METRICS[metric].title} goes {overall} ({points:+.1f} points{lower})"
     return f"{sentence}." if own == overall else f"{sentence}, and {spot.title} on “{spot.name}” {own}."
 
 
@@ -116,12 +120,12 @@ def _costs(contest: Contest, metric: str) -> str:
     groups = {name: contest.difference("accuracy", name) for name in contest.before[0].groups}
     fallen = sorted((name for name in groups if groups[name].value < 0), key=lambda name: groups[name].value)
     clear = [name for name in fallen if groups[name].beyond_rows]
-    perhaps = [name for name in fallen if name not in clear and groups[name].value <= -LEAST_DROP]
+    perhaps = [name for name in fallen if groups[name].value <= -LEAST_DROP]
     parts = []
     if clear:
         changes = [f"on “{name}” {contest.change(figure('accuracy', name))}" for name in clear]
         parts.append(f"The cost: accuracy falls {some_of(changes)}")
-    if perhaps:
+    elif perhaps:
         parts.append(f"Lower, but not clearly: {some_of([f'“{g}” ({100 * groups[g].value:+.1f})' for g in perhaps])}")
     overall = [
         f"{METRICS[name].title} goes {contest.change(figure(name))}"

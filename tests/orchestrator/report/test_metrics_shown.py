@@ -70,7 +70,7 @@ def test_the_tables_hold_scikit_learns_figures(results):
 
 def test_the_terminal_has_the_selected_metric_and_the_other_sets_worst_group(results):
     summary, _, other, against = all_tables(results, 160)
-    assert summary.columns[3].heading == "Worst false-positive\nrate"
+    assert summary.columns[3].heading == "Worst false-\npositive rate"
     assert summary.rows[0][3].startswith(f"{mean(fpr_in_a, 3):.1f} ±")
     assert [row[0] for row in other.rows] == ["other", "other, worst group"]
     assert against.rows[-1][1] == "worst false-positive rate"

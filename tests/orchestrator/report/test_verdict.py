@@ -87,6 +87,12 @@ def test_the_method_is_chosen_on_validation_whatever_the_test_says(verdict_of):
     assert "do not ship it" in found.details[2]
 
 
+@pytest.mark.parametrize(("large", "kind"), [(500, "worse"), (900, "better")])
+def test_a_small_gain_at_a_great_loss_of_accuracy_is_not_recommended(verdict_of, large, kind):
+    found = verdict_of(200, erm=[(40, 990), (42, 990), (41, 990)], jtt=[(80, large), (83, large), (80, large)])
+    assert (found.kind, "costs more than it gains" in found.headline) == (kind, kind == "worse")
+
+
 def test_a_method_that_gains_nothing_on_test_is_not_recommended(verdict_of):
     found = verdict_of(200, {"jtt": FIRST}, erm=WEAK, jtt=WEAK)
     assert (found.kind, "on test rows it gains nothing" in found.headline) == ("unclear", True)
