@@ -18,16 +18,15 @@ from pyarrow import csv
 from benchmarks.memory import peak_bytes
 from trainers.metrics.resampling import RESAMPLES
 
-SEGMENTS = 12
 RATES = ("accuracy", "fpr", "fnr")
 Scorer = Callable[[Path], np.ndarray]  # gives each segment's rates
 
 
-def write_file(path: Path, rows: int) -> None:
+def write_file(path: Path, rows: int, slices: int) -> None:
     """Synthetic rows, of which five on average share a customer."""
     rng = np.random.default_rng(0)
-    segments, customers = rng.integers(SEGMENTS, size=rows), rng.integers(rows // 5, size=rows)
-    scores = 1 / (1 + np.exp(rng.normal(1 - segments / SEGMENTS, 2)))
+    segments, customers = rng.integers(slices, size=rows), rng.integers(rows // 5, size=rows)
+    scores = 1 / (1 + np.exp(rng.normal(1 - segments / slices, 2)))
     classes = pa.array(["ok", "toxic"])
     columns = {
         "text": [f"This is message {row} of the week, about as long as a short comment." for row in range(rows)],
@@ -90,7 +89,7 @@ def timed(imported: Callable[[], Scorer], path: Path) -> Timing:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--peer-rows", type=int, nargs="*", default=[10_000])
+    parser.add_argument("--peer-rows", type=int, nargs="*", default=[2_000], help="up to 2,048 are not bundled")
     parser.add_argument("--rows", type=int, nargs="*", default=[1_000_000])
     given, spawn = parser.parse_args(), multiprocessing.get_context("spawn")
     print("| Rows | | Seconds | CPU seconds | with imports | Peak memory |\n| ---: | --- | ---: | ---: | ---: | ---: |")
@@ -104,12 +103,12 @@ def main() -> None:
             return timing
 
         for rows in given.peer_rows:
-            write_file(path, rows)
+            write_file(path, rows, slices=4)
             theirs, own = run(rows, "fairlearn's `MetricFrame`", peer), run(rows, "ours", ours)
             np.testing.assert_allclose(own.rates, theirs.rates, rtol=1e-12)
             ratios.append((rows, theirs.cpu_seconds / own.cpu_seconds, theirs.with_imports / own.with_imports))
         for rows in given.rows:
-            write_file(path, rows)
+            write_file(path, rows, slices=12)
             run(rows, "ours", ours)
             everything = partial(ours, score="score", cluster="customer", against="old_answer", output=folder)
             run(rows, "ours, with `--score`, `--cluster`, `--against` and `-o`", everything)
