@@ -11,6 +11,7 @@ from orchestrator.report.publishing import report
 from orchestrator.report.tables import all_tables, by_noise
 from orchestrator.report.verdict import verdict
 from orchestrator.results.study import Study
+from orchestrator.stats.selection import ranked_score
 from orchestrator.store.root import Root
 
 from ...synthetic_results import logits_of, synthetic_results, truth_of
@@ -80,6 +81,16 @@ def test_a_heat_map_is_darkest_where_the_metric_is_lowest(results):
     (table,) = charts.searches(results)
     figures = {(r, c): float(table.rows[r][c].split()[0]) for r, c in table.shades}
     assert {min(figures, key=figures.get)} == {max(table.shades, key=table.shades.get)} == table.framed
+
+
+def test_under_shrinkage_a_grid_shows_the_number_that_made_the_choice(results):
+    shrunk = results.replace(sweep=results.sweep | {"select": {"metric": "worst_fpr", "rule": "shrunk"}})
+    chosen = [trial.validation for trial in shrunk.trials if trial.params == GRID[-1]]
+    ranked = np.mean([ranked_score(each.to_json(), shrunk.selection) for each in chosen])
+    raw, shown = (next(charts.searches(each)).rows[-1][-1].split() for each in (results, shrunk))
+    assert (shown[0], shown[1]) == (f"{100 * ranked:.1f}", raw[1])
+    assert shown[0] != raw[0]
+    assert any("after shrinkage" in note for note in notes(shrunk))
 
 
 @pytest.mark.parametrize("kind", ["html", "markdown", "latex"])

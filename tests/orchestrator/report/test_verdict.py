@@ -145,6 +145,19 @@ def test_failed_trials_are_named_and_only_shared_seeds_are_compared(demo):
     assert verdict(failing(demo, lambda _: True)).headline == "No method has a result."
 
 
+@pytest.mark.parametrize("kind", ["html", "markdown", "latex"])
+def test_a_sweep_whose_trials_all_failed_still_has_a_report(demo, tmp_path, kind):
+    results = failing(demo, lambda _: True).replace(comparisons=[], against_erm=[])
+    results = results.replace(trials=[trial.replace(selected=False) for trial in results.trials])
+    assert report(Study(Root.at(tmp_path), results), kind).count("No result.") == 3
+
+
+def test_two_perfect_models_on_one_seed_are_not_told_apart(verdict_of):
+    found = verdict_of(3, erm=[(3, 1000)], jtt=[(3, 1000)])
+    assert found.headline.startswith("Ordinary training (erm) has a worst-group accuracy of 100%.")
+    assert found.details[1].startswith("Not enough data to tell the two apart")
+
+
 @pytest.mark.parametrize(("p_holm", "kind"), [(0.04, "better"), (0.06, "unclear")])
 def test_under_folds_one_seed_is_enough_but_the_corrected_p_value_decides(results_of, p_holm, kind):
     results = results_of(200, {"erm": WEAK[:1], "jtt": STRONG[:1]})
