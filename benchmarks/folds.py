@@ -100,7 +100,7 @@ def _plain_t_test(differences: np.ndarray) -> float | None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=1000, help="data sets for each line")
+    parser.add_argument("--repeats", type=int, default=500, help="data sets for each line")
     repeats = parser.parse_args().repeats
     print(f"Accuracy / worst-group accuracy, in %\n\n| Scenario | Difference | {' | '.join(TESTS)} |")
     for scenario in (*FALSE_ALARMS, *POWER):
