@@ -76,15 +76,12 @@ def _weakest_group(evaluation: Evaluation) -> tuple[str, bool, list[str]]:
         f"{100 * (accuracy - lowest):.1f} points below its {accuracy:.1%} on all rows."
     )
     # The worst value's interval allows for having picked the lowest of many groups. A group's own does not.
-    is_sure = evaluation["intervals"]["worst_group_accuracy"][1] < overall[0]
+    is_sure = evaluation["intervals"]["worst_group_accuracy"][1] < accuracy and lowest < overall[0]
     surest = min(groups, key=lambda each: groups[each]["intervals"]["accuracy"][1])
-    ranges = f"its 95% interval is {_range(own)}, and that of all rows is {_range(overall)}"
-    if is_sure and own[1] < overall[0]:
-        details = [f"That is more than chance: {ranges}."]
-    else:
-        among = f", for the lowest of {len(groups):,} groups" if own[1] < overall[0] else ""
-        details = [f"That could be chance{among}: {ranges}."]
-    if is_sure and surest != name and own[1] >= overall[0]:
+    chance = "is more than chance, even" if is_sure and own[1] < accuracy else "could be chance,"
+    among = f" for the lowest of {len(groups):,} groups" if groups.keys() - {name} else " in this group"
+    details = [f"That {chance}{among}: its 95% interval is {_range(own)}."]
+    if is_sure and own[1] >= accuracy:
         other = groups[surest]
         details.append(
             f"It surely does worse than average on “{surest}”: {other['accuracy']:.1%} of "

@@ -62,6 +62,12 @@ def test_a_small_worst_group_is_not_called_a_sure_failure(command):
     assert "That could be chance" in command(rows, "--predictions", "answer", "--group", "kind").stdout
 
 
+def test_a_large_group_is_a_sure_failure_though_it_pulls_the_average_towards_itself(command):
+    """29 errors in 180 rows, against 13 in 308: Fisher's test gives p = 0.00001."""
+    rows = {"label": list("a" * 180 + "b" * 308), "answer": list("b" * 29 + "a" * 164 + "b" * 295)}
+    assert "That is more than chance" in command(rows, "--predictions", "answer").stdout
+
+
 def test_a_failed_requirement_gives_status_3_and_the_files_are_still_written(command):
     gate = ("--require", "accuracy>=0.5", "--require", "worst_fpr<=0.1", "auc>=0")
     result = command(WEEK, "--predictions", "answer", "--group", "segment", *gate, "-o", "out", status=3)
