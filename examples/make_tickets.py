@@ -1,4 +1,4 @@
-"""Writes the tutorial's synthetic support tickets: python examples/make_tickets.py tickets.csv
+"""Writes the tutorial's synthetic support tickets: python examples/make_tickets.py tickets.csv [SEED]
 
 Enterprise customers nearly always write about billing, and they write formally, so a model learns that formal
 wording means billing. A few labels are wrong. The column `production` stands in for a deployed model's answers:
@@ -44,6 +44,6 @@ def ticket(number: int, rng: random.Random) -> list[object]:
 
 if __name__ == "__main__":
     with Path(sys.argv[1]).open("w", newline="", encoding="utf-8") as stream:
-        writer, rng = csv.writer(stream), random.Random(0)
+        writer, rng = csv.writer(stream), random.Random(int(sys.argv[2]) if sys.argv[2:] else 0)
         writer.writerow(["id", "customer", "segment", "body", "topic", "production"])
         writer.writerows(ticket(number, rng) for number in range(1, 6001))

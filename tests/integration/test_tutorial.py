@@ -43,7 +43,7 @@ def printed(cluster, folder):
             changes = [f"--set={change}" for change in SMALLER] if verb == "run" else []
             result = CliRunner().invoke(main, [verb, *rest, *changes], catch_exceptions=False)
             assert result.exit_code == 0, result.output
-            outputs[verb] = " ".join(result.stdout.split())
+            outputs["gate" if "--require" in rest else verb] = " ".join(result.stdout.split())
     return outputs
 
 
@@ -53,7 +53,8 @@ def rows_of(file):
 
 
 def test_it_goes_the_whole_way_and_improves_the_weak_segment(printed, folder):
-    assert list(printed) == ["init", "plan", "run", "report", "audit", "compare", "export", "predict"]
+    assert list(printed) == "evaluate init plan run report audit compare export predict gate".split()
+    assert re.search(r"“(login|outage), segment=enterprise”", printed["evaluate"][:200])
     assert re.search(r"Read [\d, ]+ 6,000 Used [\d, ]+ 6,000", printed["plan"])
     assert re.search(r"clearly better on: [^.]*(login|outage), segment=enterprise", printed["compare"])
     assert "Worst-group accuracy goes from" in (folder / "runs/tickets/report.html").read_text("utf-8")
