@@ -19,6 +19,7 @@ from orchestrator.stats.shrinkage import shrunk_rates
 SIZES = (20, 50, 100)  # rows a group
 NATURAL = 50  # rows a group on average, in a sample that keeps the groups' proportions
 RESAMPLES = 200
+Z_BOUND = 1.645  # of a one-sided 95% bound, the other usual remedy for small groups
 
 
 class Rows(NamedTuple):
@@ -68,9 +69,12 @@ def sample(members: np.ndarray, size: int | None, rng: np.random.Generator) -> n
 
 
 def choices(validation: Rows, taken: np.ndarray) -> list[int]:
-    """The candidates that the raw and the shrunk rule choose, as `choose_point` would."""
+    """The candidates that the raw and the shrunk rule choose, as `choose_point` would, and that a lower bound does."""
     rates, sizes = validation.rates(taken)
-    return [int(each.min(axis=-1).mean(axis=-1).round(12).argmax()) for each in (rates, shrunk_rates(rates, sizes))]
+    spread = Z_BOUND**2 / sizes
+    wilson = (rates + spread / 2 - np.sqrt(spread * rates * (1 - rates) + spread**2 / 4)) / (1 + spread)
+    estimates = (rates, shrunk_rates(rates, sizes), wilson)
+    return [int(each.min(axis=-1).mean(axis=-1).round(12).argmax()) for each in estimates]
 
 
 def table_lines(validation: Rows, test: Rows | None, draws: int) -> Iterator[str]:
@@ -84,10 +88,10 @@ def table_lines(validation: Rows, test: Rows | None, draws: int) -> Iterator[str
 
     for size in [*(size for size in SIZES if 1.5 * size <= typical), None]:
         samples = [sample(validation.members, size, rng) for _ in range(draws)]
-        raw, shrunk = np.array([choices(validation, taken) for taken in samples]).T
+        raw, shrunk, bound = np.array([choices(validation, taken) for taken in samples]).T
         figures = np.array([validation.figures(~taken) if test is None else whole for taken in samples])
         best, each = figures[:, 0].max(axis=1), np.arange(draws)
-        regrets = [(best - figures[each, 0, chosen]).mean() for chosen in (raw, shrunk)]
+        regrets = [(best - figures[each, 0, chosen]).mean() for chosen in (raw, bound, shrunk)]
         gains = figures[each, :, shrunk] - figures[each, :, raw]  # (draws, 2)
         variance = gains.var(axis=0, ddof=1) / draws
         if test is not None:  # which is a sample too, and the same one in every draw
@@ -103,7 +107,7 @@ def main() -> None:
     parser.add_argument("--draws", type=int, default=1000)
     parser.add_argument("--test", action="store_true", help="score on the test split, not the other validation rows")
     arguments = parser.parse_args()
-    print("| Data | Rows a group | Regret, raw | Regret, shrunk | Gain in worst group | Gain on average |")
+    print("| Data | Rows a group | Regret: raw | lower bound | shrunk | Gain in worst group | Gain on average |")
     for file in arguments.sweeps:
         plan = plan_sweep(load_sweep(file), arguments.out)
         validation, test = stored_rows(plan, "validation"), stored_rows(plan, "test") if arguments.test else None

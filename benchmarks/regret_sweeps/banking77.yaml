@@ -2,12 +2,9 @@
 name: banking77
 data: {source: data/banking77, text: text, label: category, split: {validation: 0.4}}
 model: {name: google/bert_uncased_L-2_H-128_A-2, max_length: 32}
-train: {epochs: 4, batch_size: 32, lr: 2e-3}
-identify: {epochs: 2}
-seeds: [0, 1]
+train: {epochs: 10, batch_size: 32, lr: 2e-3}
+seeds: [0]
 methods:
-  erm: {}
-  jtt: {lambda_up: [2, 5], upweight_by: loss}
   rwy: {}
-  afr: {gamma: [1, 2, 4, 8]}
+  afr: {gamma: [0.5, 1, 2, 4, 8]}
 predictions: selected

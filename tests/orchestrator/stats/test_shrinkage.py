@@ -114,6 +114,6 @@ def test_the_benchmark_of_regret_chooses_as_a_sweep_does():
         taken = sample(rows.members, 20, rng)
         assert np.bincount(groups[taken]).tolist() == [20] * 6
         scores = {i: [measure(each[taken], truth.only(taken)) for each in seeds] for i, seeds in enumerate(right)}
-        made.append(choices(rows, taken))
+        made.append(choices(rows, taken)[:2])
         assert made[-1] == [choose_point(scores, rule) for rule in (RAW, SHRUNK)]
     assert any(raw != other for raw, other in made)
