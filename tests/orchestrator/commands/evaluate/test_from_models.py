@@ -135,3 +135,15 @@ def test_an_export_brings_its_threshold_and_its_columns(command):
     assert (found["threshold"], [each["value"] for each in found["slices"]]) == (threshold, ["x", "y"])
     assert "groups by 'region', which the file lacks" in found["warnings"][0]
     assert "reads 1 of the columns" in command(ROWS, "--model", "model", "--text", "text", "reply", status=2).stderr
+
+    first_format = {
+        "classes": ["ham", "spam"],
+        "text": ["body"],
+        "head": "stock",
+        "max_length": 16,
+        "normalize": "none",
+    }
+    Path("model/robust_sweep.json").write_text(json.dumps({"format": 1} | first_format))
+    ROWS.rename(columns={"text": "body"}).to_json("rows.jsonl", orient="records", lines=True)
+    found = command("rows.jsonl", "--model", "model", "-o", "out").json
+    assert (found["confusion"]["counts"], found["slices"]) == (metrics.confusion_matrix(SPAM, spam > 0.5).tolist(), [])
