@@ -72,12 +72,12 @@ def _state(metric: str, runs: str, columns: list[str], axes: list[str], title: s
     shown = dict.fromkeys([objective(metric), f"test/{metric}", "test/worst_group_accuracy", "test/accuracy"])
     table = [*(f"metrics.`{name}`" for name in shown), "tags.`selected`", *(f"params.`{name}`" for name in columns)]
     widths = {"attributes.`Run Name`": 300} | {f"metrics.`{name}`": 40 + 7 * len(name) for name in shown}
-    section = {"uuid": "objective", "name": "Objective", "display": True, "isReordered": True, "columns": 1}
+    heading = f"{title} against validation {METRICS[metric].title}"
+    section = {"uuid": "objective", "name": heading, "display": True, "isReordered": True, "columns": 1}
     plot = {
         "uuid": "parallel",
         "type": "PARALLEL",
         "metricSectionId": section["uuid"],
-        "displayName": f"{title} against validation {METRICS[metric].title}",
         "selectedParams": axes,
         "selectedMetrics": [objective(metric)],
         "showAllRuns": True,
