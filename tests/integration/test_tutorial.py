@@ -53,7 +53,7 @@ def rows_of(file):
 
 
 def test_it_goes_the_whole_way_and_improves_the_weak_segment(printed, folder):
-    assert list(printed) == "evaluate init plan run report audit compare export predict gate".split()
+    assert " ".join(printed) == "evaluate init plan run report audit compare export predict gate"
     assert re.search(r"“(login|outage), segment=enterprise”", printed["evaluate"][:200])
     assert re.search(r"Read [\d, ]+ 6,000 Used [\d, ]+ 6,000", printed["plan"])
     assert re.search(r"clearly better on: [^.]*(login|outage), segment=enterprise", printed["compare"])
