@@ -29,6 +29,7 @@ class Scenario(NamedTuple):
     rare: int = 50  # rows of each of the two small groups
     signal: float = 0.25  # how far each feature moves with the label
     unstable: float = 0.0  # the spread of a random shift in each model's bias
+    apart: bool = False  # whether the small groups have features of their own, as another language has words
     gain: float = 0.0  # the share by which the first method's features move further
 
 
@@ -41,6 +42,7 @@ FALSE_ALARMS = [
     Scenario(rare=3),
     Scenario(signal=0.05),
     Scenario(signal=0.0),
+    Scenario(apart=True, seeds=1),
     Scenario(unstable=0.7, seeds=1),
 ]
 POWER = [Scenario(folds=folds, gain=gain) for gain in (0.5, 1.0, 2.0) for folds in (5, 10)]
@@ -48,17 +50,19 @@ POWER = [Scenario(folds=folds, gain=gain) for gain in (0.5, 1.0, 2.0) for folds 
 
 def simulate(scenario: Scenario, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, GroundTruth]:
     """One data set: the right answers, as (methods, seeds, rows), each row's fold, and the truth."""
-    rows, folds, seeds, rare, signal, unstable, gain = scenario
+    rows, folds, seeds, rare, signal, unstable, apart, gain = scenario
     groups = np.repeat(np.arange(4), [rare, rare, rows // 2 - rare, rows // 2 - rare])
     labels, tested_in = groups % 2, np.arange(rows) % folds  # so each group is spread evenly over the folds
     signs = 2.0 * labels - 1
-    shift = (signal * signs * np.where(groups < 2, 0.5, 1.0))[:, None]  # the small groups are harder
+    small = (groups < 2)[:, None]
+    shift = signal * signs[:, None] * np.where(small, 0.5, 1.0)  # the small groups are harder
     kept = (rng.random((folds, seeds, rows)) < 0.8) & (tested_in != np.arange(folds)[:, None, None])
     right = np.empty((2, seeds, rows), bool)
     for method, strength in enumerate((1 + gain, 1)):
-        x = np.column_stack([rng.normal(size=(rows, FEATURES)) + strength * shift, np.ones(rows)])
+        x = rng.normal(size=(rows, FEATURES)) + strength * shift
+        x = np.column_stack([*([x * small, x * ~small] if apart else [x]), np.ones(rows)])
         trained_on = kept[:, :, None, :] * x.T  # (folds, seeds, features, rows)
-        weights = np.linalg.solve(trained_on @ x + np.eye(FEATURES + 1), trained_on @ signs[:, None])[..., 0]
+        weights = np.linalg.solve(trained_on @ x + np.eye(x.shape[1]), trained_on @ signs[:, None])[..., 0]
         weights[..., -1] += unstable * rng.normal(size=(folds, seeds))
         right[method] = np.einsum("rsf,rf->sr", weights[tested_in], x) * signs > 0
     return right, tested_in, GroundTruth(labels, groups, list("abcd"), np.bincount(groups))

@@ -6,7 +6,7 @@ test makes up for that by taking the variance of a mean over K folds to be (1/K 
 Two things are added for small data. A fold may have few rows of a group, or none, so s² is the variance of jackknife
 pseudo-values: the pooled figure is worked out again without each fold. For accuracy on folds of one size, those are
 the folds' own differences. And a few folds estimate s² poorly, so the part of it that is due to the choice of test
-rows comes from a bootstrap of all of them.
+rows comes from a bootstrap of all of them. No two folds share a test row, so that part has a smaller correction.
 """
 
 import math
@@ -18,6 +18,10 @@ from scipy import stats
 
 from trainers.metrics.accuracy import Z_95
 from trainers.metrics.truth import GroundTruth
+
+# A test row is a training row of the other folds, which can up to double the variance that is due to the rows. Of the
+# factors tried on the scenarios of `benchmarks/folds.py`, this is the least that kept false alarms to 5% in all.
+ROW_OVERLAP = 1.5
 
 
 class Tested(NamedTuple):
@@ -47,10 +51,9 @@ def corrected_t_test(method: LeftOut, baseline: LeftOut, bootstrap: Sequence[flo
     # A few rows can all agree by chance, so no error is smaller than the effect of one of them.
     of_rows = max((bootstrap[1] - bootstrap[0]) / (2 * Z_95), 1 / units) ** 2
     of_trainings = max(0.0, float(pseudo.mean(axis=1).var(ddof=1)) / present - of_rows)
-    overlap = 1 + present / (folds - 1)
     parts = [  # variances of the mean difference, each with its degrees of freedom
-        (overlap * of_rows, units - 1),
-        (overlap * of_trainings, present - 1),
+        (ROW_OVERLAP * of_rows, units - 1),
+        ((1 + present / (folds - 1)) * of_trainings, present - 1),
         (_seed_variance(pseudo), max(seeds - 1, 1)),
     ]
     variance = sum(part for part, _ in parts)

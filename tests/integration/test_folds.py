@@ -107,7 +107,7 @@ def test_the_comparison_is_the_corrected_test_of_the_pooled_predictions(folder, 
         ]
     )
     by_fold = [gains[[row["fold"] == fold for row in ours]].mean() for fold in (1, 2, 3)]
-    error = np.sqrt((1 / 3 + 1 / 2) * np.var(by_fold, ddof=1))
+    error = np.sqrt(1.5 * np.var(by_fold, ddof=1) / 3)
     row = next(row for row in results["comparisons"] if row["metric"] == "accuracy")
     assert row["difference"] == pytest.approx(gains.mean()) and gains.mean() < -0.1
     assert np.mean(row["interval"]) == pytest.approx(gains.mean())

@@ -31,9 +31,9 @@ def test_where_folds_differ_more_than_rows_explain_it_is_nadeau_and_bengios_test
     assert tested.interval == pytest.approx([0.1 - 2.776 * error, 0.1 + 2.776 * error], abs=0.001)
 
 
-def test_folds_that_agree_by_chance_leave_the_error_of_the_rows_with_the_same_correction():
+def test_folds_that_agree_by_chance_leave_the_error_of_the_rows_with_its_own_correction():
     tested = corrected_t_test(scoring([80] * 5), scoring([70] * 5), [0.1 - 0.0392, 0.1 + 0.0392], folds=5)
-    assert tested.p_value == pytest.approx(2 * stats.t.sf(0.1 / (0.02 * 1.5), 499), rel=0.001)
+    assert tested.p_value == pytest.approx(2 * stats.t.sf(0.1 / (0.02 * math.sqrt(1.5)), 499), rel=0.001)
 
 
 def test_seeds_that_agree_are_no_further_evidence():
@@ -57,7 +57,7 @@ def test_three_rows_or_clusters_that_all_change_are_not_a_finding(repeats):
     truth = truth_of(3 * repeats, clusters=tested_in if repeats > 1 else None)
     ours, theirs = (accuracy(np.full((1, 3 * repeats), right), tested_in, truth) for right in (True, False))
     tested = corrected_t_test(ours, theirs, [1, 1], folds=5)
-    assert tested.p_value == pytest.approx(2 * stats.t.sf(3 / math.sqrt(1 + 3 / 4), 2))
+    assert tested.p_value == pytest.approx(2 * stats.t.sf(3 / math.sqrt(1.5), 2))
     assert tested.interval[0] < 0 and tested.interval[1] == 1
 
 
