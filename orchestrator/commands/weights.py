@@ -104,7 +104,7 @@ def _method(study: Study, trial: TrialRecord) -> PortableMethod:
 def _changed(trial: TrialRecord, method: PortableMethod) -> InputError:
     plugin = method.definition.plugin
     return InputError(
-        f"The store has no weights for this trial of {trial.method}, and {plugin.path if plugin else 'the method'} "
+        f"The store has no weights for this trial of {trial.method}, and {plugin.title if plugin else 'the method'} "
         "has changed since the sweep ran, so training it again would give another model. "
         f"{'Restore that file, or run' if plugin else 'Run'} the sweep again."
     )
