@@ -50,7 +50,7 @@ def ours(**options: Any) -> Scorer:
     return rates
 
 
-def peer() -> Scorer:
+def peer(resamples: int) -> Scorer:
     import pandas as pd
     from fairlearn.metrics import MetricFrame, false_negative_rate, false_positive_rate
     from sklearn.metrics import accuracy_score
@@ -62,7 +62,7 @@ def peer() -> Scorer:
             y_true=(table["label"] == "toxic").astype(int),
             y_pred=(table["answer"] == "toxic").astype(int),
             sensitive_features=table["segment"],
-            n_boot=RESAMPLES,
+            n_boot=resamples,
             ci_quantiles=[0.025, 0.975],
             random_state=0,
         )
@@ -90,6 +90,7 @@ def timed(imported: Callable[[], Scorer], path: Path) -> Timing:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer-rows", type=int, nargs="*", default=[2_000], help="up to 2,048 are not bundled")
+    parser.add_argument("--peer-resamples", type=int, default=RESAMPLES, help="fewer make a quick run")
     parser.add_argument("--rows", type=int, nargs="*", default=[1_000_000])
     given, spawn = parser.parse_args(), multiprocessing.get_context("spawn")
     print("| Rows | | Seconds | CPU seconds | with imports | Peak memory |\n| ---: | --- | ---: | ---: | ---: | ---: |")
@@ -104,7 +105,8 @@ def main() -> None:
 
         for rows in given.peer_rows:
             write_file(path, rows, slices=4)
-            theirs, own = run(rows, "fairlearn's `MetricFrame`", peer), run(rows, "ours", ours)
+            name = f"fairlearn's `MetricFrame`, {given.peer_resamples:,} resamples"
+            theirs, own = run(rows, name, partial(peer, given.peer_resamples)), run(rows, "ours", ours)
             np.testing.assert_allclose(own.rates, theirs.rates, rtol=1e-12)
             ratios.append((rows, theirs.cpu_seconds / own.cpu_seconds, theirs.with_imports / own.with_imports))
         for rows in given.rows:
