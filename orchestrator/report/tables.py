@@ -180,7 +180,7 @@ def _by_group(results: Results, methods: list[str]) -> Table:
 
 
 def _against(results: Results, rows: list[ComparisonRecord]) -> Table:
-    intervals = "intervals over folds" if results.folds else "bootstrap intervals"
+    intervals = "intervals over folds" if results.folds else "intervals"
     title = f"Against {named(results, rows[0].baseline)}, in points, with 95% {intervals}"
     table = figures_table(title, ["Method", "Metric"], ["Difference", "Interval", "p", "Holm p"])
     for row in sorted(rows, key=lambda row: list(results.methods).index(row.method)):
