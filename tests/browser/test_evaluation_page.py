@@ -36,3 +36,9 @@ def test_a_phone_s_first_screen_names_the_group_that_fails(page, open_page):
     assert "segment=SMB" in headline.inner_text()
     box = headline.bounding_box()
     assert box["y"] + box["height"] < 500
+
+
+def test_the_bars_of_all_groups_share_one_wide_scale(page, open_page):
+    boxes = [track.bounding_box() for track in open_page(page, 390).locator(".track").all()]
+    assert len({(box["x"], box["width"]) for box in boxes}) == 1
+    assert boxes[0]["width"] > 150

@@ -78,10 +78,11 @@ def _weakest_group(evaluation: Evaluation) -> tuple[str, bool, list[str]]:
     # The worst value's interval allows for having picked the lowest of many groups. A group's own does not.
     is_sure = evaluation["intervals"]["worst_group_accuracy"][1] < accuracy and lowest < overall[0]
     surest = min(groups, key=lambda each: groups[each]["intervals"]["accuracy"][1])
-    chance = "is more than chance, even" if is_sure and own[1] < accuracy else "could be chance,"
+    chance = "is more than chance, even" if is_sure else "could be chance,"
     among = f" for the lowest of {len(groups):,} groups" if groups.keys() - {name} else " in this group"
     details = [f"That {chance}{among}: its 95% interval is {_range(own)}."]
-    if is_sure and own[1] >= accuracy:
+    if is_sure and surest != name:  # the certainty then comes from another group
+        details = [f"That group's 95% interval is {_range(own)}."]
         other = groups[surest]
         details.append(
             f"It surely does worse than average on “{surest}”: {other['accuracy']:.1%} of "

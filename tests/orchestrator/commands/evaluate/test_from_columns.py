@@ -62,6 +62,14 @@ def test_a_small_worst_group_is_not_called_a_sure_failure(command):
     assert "That could be chance" in command(rows, "--predictions", "answer", "--group", "kind").stdout
 
 
+def test_a_tiny_worst_group_does_not_borrow_the_certainty_of_a_large_one(command):
+    rows = {"label": list("a" * 200 + "b" * 100 + "c"), "answer": list("a" * 260 + "b" * 41)}
+    said = command(rows, "--predictions", "answer").stdout
+    assert "weakest on “c”" in said
+    assert "surely does worse than average on “b”: 40.0% of 100 rows" in said
+    assert "more than chance" not in said
+
+
 def test_a_large_group_is_a_sure_failure_though_it_pulls_the_average_towards_itself(command):
     """29 errors in 180 rows, against 13 in 308: Fisher's test gives p = 0.00001."""
     rows = {"label": list("a" * 180 + "b" * 308), "answer": list("b" * 29 + "a" * 164 + "b" * 295)}
