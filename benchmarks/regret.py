@@ -38,7 +38,7 @@ class Rows(NamedTuple):
     def figures(self, weights: np.ndarray) -> np.ndarray:
         """Worst-group and average accuracy in points, as means over the seeds: (2, candidates)."""
         average = self.right @ weights.astype(np.float32) / weights.sum()
-        return 100 * np.stack([self.rates(weights)[0].min(axis=-1), average]).mean(axis=-1)
+        return np.asarray(100 * np.stack([self.rates(weights)[0].min(axis=-1), average]).mean(axis=-1))
 
 
 def stored_rows(plan: Plan, split: str) -> Rows:

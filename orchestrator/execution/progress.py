@@ -1,27 +1,21 @@
-"""The progress display, on standard error: live on a terminal, and plain lines elsewhere."""
+"""A sweep's progress."""
 
 import math
-import sys
 import time
 from collections.abc import Mapping
-from typing import Self
 
-from rich.console import Console, Group
-from rich.live import Live
+from rich.console import Group
 from rich.progress_bar import ProgressBar
 from rich.text import Text
 
+from orchestrator.execution.display import LINE_SECONDS, Display
 from orchestrator.wording import duration, printable
 
-LINE_SECONDS = 15  # between plain lines
 
-
-class Progress:
+class Progress(Display):
     def __init__(self, metric: str, show: bool = True, lower_is_better: bool = False) -> None:
         """`metric` is what the display calls the scores that are offered."""
-        # Bound to the stream itself, since `sys.stderr` points at Ray's log file while Ray runs.
-        self._console = Console(file=sys.stderr, quiet=not show, markup=False, highlight=False, emoji=False)
-        self._live = Live(console=self._console, transient=True, redirect_stdout=False, redirect_stderr=False)
+        super().__init__(show)
         self._metric, self._sign = metric, -1 if lower_is_better else 1
         self._activity = "Preparing"
         self._work: dict[object, float] = {}  # of each stage still to end
@@ -31,14 +25,6 @@ class Progress:
         self._best: tuple[float, str] | None = None
         self._started: float | None = None  # at the first report, so that start-up does not count as work
         self._last_line = time.monotonic()
-
-    def __enter__(self) -> Self:
-        if self._console.is_interactive:
-            self._live.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._live.stop()
 
     def warn(self, warnings: list[str]) -> None:
         for warning in warnings:

@@ -1,37 +1,19 @@
-"""Says on standard error what is being done: live on a terminal, and elsewhere in a plain line now and then."""
+"""Says what is being done to a file, and how long that will take."""
 
-import sys
 import time
-from typing import Self
 
-from rich.console import Console
-from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
+from orchestrator.execution.display import LINE_SECONDS, Display
 from orchestrator.wording import duration, printable
 
-LINE_SECONDS = 15
 
-
-class Status:
+class Status(Display):
     def __init__(self, show: bool = True) -> None:
-        self._console = Console(
-            file=sys.stderr, quiet=not show, force_jupyter=False, markup=False, highlight=False, emoji=False
-        )
         self._spinner = Spinner("dots")
-        self._live = Live(
-            self._spinner, console=self._console, transient=True, redirect_stdout=False, redirect_stderr=False
-        )
+        super().__init__(show, self._spinner)
         self._activity, self._started, self._next_line = "", 0.0, 0.0
-
-    def __enter__(self) -> Self:
-        if self._console.is_interactive:
-            self._live.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._live.stop()
 
     def say(self, message: str) -> None:
         self._console.print(printable(message), soft_wrap=True)
