@@ -19,9 +19,10 @@ demo: install
 test: install
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
 
-# Tests that share a run have the same `xdist_group`, so they stay in one process.
+# Tests that share a run have the same `xdist_group`, so they stay in one process. In the order of the files, the long
+# groups start before the short ones, so that neither process ends alone.
 test-faults: install
-	OMP_NUM_THREADS=1 $(BIN)/pytest -m slow -n 2 --dist loadgroup
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m slow -n 2 --dist loadgroup --no-loadscope-reorder
 
 test-cluster: install
 	$(BIN)/pytest -m launch

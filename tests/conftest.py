@@ -63,6 +63,13 @@ def write_splits():
     return write
 
 
+@pytest.fixture(scope="session")
+def counted_figures():
+    """A trial's figures that rest on predicted classes alone. Rounding moves the others, such as an AUC."""
+    names = ("accuracy", "worst_group_accuracy", "worst_class_accuracy", "macro_f1", "fpr", "fnr", "groups")
+    return lambda trial: {split: [each[name] for name in names] for split, each in trial["metrics"].items()}
+
+
 @pytest.fixture
 def serve():
     """Starts an HTTP server on loopback, for a folder or a handler class, and returns its URL."""

@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
+from scipy import special
 
 from trainers.metrics.accuracy import Z_95
 from trainers.metrics.truth import GroundTruth
@@ -60,8 +60,8 @@ def corrected_t_test(method: LeftOut, baseline: LeftOut, bootstrap: Sequence[flo
     freedom = variance**2 / sum(part**2 / own for part, own in parts)  # Satterthwaite's
 
     difference, error = float(whole.mean()), math.sqrt(variance)
-    margin = float(stats.t.ppf(0.975, freedom)) * error
-    p_value = float(2 * stats.t.sf(abs(difference) / error, freedom))
+    margin = float(special.stdtrit(freedom, 0.975)) * error
+    p_value = float(2 * special.stdtr(freedom, -abs(difference) / error))
     return Tested(p_value, [max(-1.0, difference - margin), min(1.0, difference + margin)])
 
 

@@ -153,7 +153,7 @@ def test_a_dry_clean_would_free_and_keep_as_much_as_the_release(released, root):
         assert re.search(pattern, expected)[0] in shown
 
 
-def test_adding_and_renaming_ood_sets_trains_nothing(released, copy, old):
+def test_adding_and_renaming_ood_sets_trains_nothing(released, copy, old, differences):
     sets = {"tunes": str(released / "songs.csv"), "meals": str(released / "meals.csv")}
     sweep = load_sweep(released / "shifted.yaml", [f"data.ood={json.dumps(sets)}"])
     assert plan_sweep(sweep, copy).stages["identify"]["new"] == 0
@@ -161,6 +161,6 @@ def test_adding_and_renaming_ood_sets_trains_nothing(released, copy, old):
     assert results["stages"]["trainings"] == 0
     assert results["ood"] == {"tunes": 30, "meals": 20}
     for before, after in zip(old["trials"], results["trials"], strict=True):
-        assert after["metrics"]["tunes"] == before["metrics"]["songs"]
-        assert after["metrics"]["test"] == before["metrics"]["test"]
+        assert differences(before["metrics"]["songs"], after["metrics"]["tunes"]) == []
+        assert differences(before["metrics"]["test"], after["metrics"]["test"]) == []
         assert 0 <= after["metrics"]["meals"]["accuracy"] <= 1

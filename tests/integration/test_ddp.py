@@ -15,7 +15,7 @@ ROWS = [(f"{'very ' * (row % 4)}{'good' if row % 2 else 'bad'} film", "ab"[row %
 @pytest.mark.slow
 @pytest.mark.skipif(this_machine().cpus < 2, reason="two workers need two CPUs")
 def test_two_workers_under_ray_train_give_the_weights_errors_and_metrics_of_one(
-    cluster, sweep_of, write_splits, tmp_path
+    cluster, sweep_of, write_splits, counted_figures, tmp_path
 ):
     write_splits(tmp_path / "data", ROWS)
 
@@ -34,7 +34,8 @@ def test_two_workers_under_ray_train_give_the_weights_errors_and_metrics_of_one(
         assert [plan.store.info(each.id)["ran_on"]["workers"] for each in lineage.all(Training)] == [workers] * 2
         assert pq.read_table(plan.folder / trial["predictions"]["test"])["row"].to_pylist() == list(range(11))
         weights = [load(plan.store.read(each.id, "model.safetensors")) for each in lineage.all(Training)]
-        return trial["metrics"], plan.store.read_array(lineage.first(Detect).id, "flag-error_set").tolist(), weights
+        errors = plan.store.read_array(lineage.first(Detect).id, "flag-error_set").tolist()
+        return counted_figures(trial), errors, weights
 
     (metrics, errors, weights), (ddp_metrics, ddp_errors, ddp_weights) = run(1), run(2)
     assert (ddp_metrics, ddp_errors) == (metrics, errors)

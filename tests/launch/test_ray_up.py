@@ -75,11 +75,12 @@ def seen(work):
     return json.loads(done.stdout.splitlines()[-1])
 
 
-def test_ddp_over_two_hosts_gives_the_predictions_of_one_local_worker(work, seen):
+def test_ddp_over_two_hosts_gives_the_predictions_of_one_local_worker(work, seen, counted_figures):
     assert "study: test accuracy" in seen["job"]
     local = run_sweep(load_sweep(work / "study/study.yaml", ["resources=null"]), work / "local")
     for trial, same in zip(load_results(work / "ours/study")["trials"], local["trials"], strict=True):
-        assert (trial["error"], trial["metrics"], trial["detection"]) == (None, same["metrics"], same["detection"])
+        assert (trial["error"], trial["detection"]) == (None, same["detection"])
+        assert counted_figures(trial) == counted_figures(same)
         remote = pq.read_table(work / "ours/study" / trial["predictions"]["test"])
         np.testing.assert_allclose(
             remote["p_a"], pq.read_table(work / "local/study" / same["predictions"]["test"])["p_a"], atol=1e-4
