@@ -12,6 +12,8 @@ from orchestrator import load_results, load_sweep, plan_sweep, run_sweep
 from orchestrator.cli import main
 from trainers.data.synthetic import generate
 
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("search")]
+
 POINTS = 8
 
 

@@ -13,6 +13,8 @@ from mlflow import MlflowClient
 from orchestrator import load_results, load_sweep, plan_sweep
 from orchestrator.cli import main
 
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("study")]
+
 EXAMPLE = re.search(r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs/plugins.md").read_text("utf-8"), re.S)[1]
 BROKEN = """from orchestrator import Method
 class BadLoss(Method):
