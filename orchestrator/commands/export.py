@@ -29,7 +29,7 @@ LEAST_REPRODUCED = 0.98  # rounding alone changes far fewer predictions
 
 def describe(study: Study, trial: TrialRecord) -> Description:
     """How the trial's model reads a text and decides on its class, and the columns that it was trained with."""
-    results, given = study.results, study.results.sweep["data"]
+    results = study.results
     data, model = results.settings.data, results.settings.model
     return Description(
         results.classes,
@@ -38,9 +38,9 @@ def describe(study: Study, trial: TrialRecord) -> Description:
         model.max_length,
         data.normalize,
         label=data.label,
-        groups=given["groups"],
+        groups=results.sweep["data"]["groups"],
         binarize=data.binarize,
-        cluster=given.get("cluster") or given.get("split", {}).get("by"),
+        cluster=results.cluster_column,
         positive=results.positive,
         threshold=trial.test.threshold,
     )

@@ -43,9 +43,8 @@ def over_seeds(values: list[float]) -> str:
 
 def has_cluster_intervals(results: Results) -> bool:
     """Whether rows belong together, and the results have intervals that allow for it."""
-    data = results.sweep["data"]
-    clustered = data.get("cluster") or data.get("split", {}).get("by")
-    return bool(clustered) and any(trial.test.intervals for trial in results.trials if trial.status == "finished")
+    finished = (trial for trial in results.trials if trial.status == "finished")
+    return bool(results.cluster_column) and any(trial.test.intervals for trial in finished)
 
 
 def group_interval(seeds: list[GroupMetrics], clustered: bool) -> list[float]:

@@ -234,6 +234,13 @@ class Results(JsonRecord):
         return Selection(**{key: value for key, value in self.settings.select.items() if key in Selection.model_fields})
 
     @property
+    def cluster_column(self) -> str | None:
+        """The column whose rows belong together, if the sweep named one."""
+        data = self.sweep["data"]
+        column: str | None = data.get("cluster") or data.get("split", {}).get("by")
+        return column
+
+    @property
     def erm(self) -> str | None:
         """The sweep file's key for ordinary training, if it has that method."""
         return ordinary_training({label: each.method for label, each in self.methods.items()}, self.baseline)

@@ -57,7 +57,7 @@ def encode_groups(
 
     The tables, such as a sweep's splits, are grouped together, so that a group has one id and one spelling.
     """
-    all_labels = np.concatenate([labels[split] for split in tables])
+    own_labels = np.concatenate([labels[split] for split in tables])
     columns = {
         name: [v for table in tables.values() for v in table.columns[name]] for name in settings.source_columns()
     }
@@ -71,7 +71,7 @@ def encode_groups(
     if flags and not attributes:
         attributes.append(["any" if each else "none" for each in np.any(list(flags.values()), axis=0)])
 
-    prefixes = [f"{_quoted(name)}, " for name in classes]
+    all_labels, prefixes = own_labels, [f"{_quoted(name)}, " for name in classes]
     if not settings.with_label:
         all_labels, prefixes = np.zeros_like(all_labels), [""]
 
@@ -97,7 +97,6 @@ def encode_groups(
     ends = np.cumsum([0, *(len(labels[split]) for split in tables)])
     spans = dict(zip(tables, map(slice, ends, ends[1:]), strict=True))
     train_sizes = np.bincount(groups[spans.get("train", slice(0))], minlength=len(distinct))
-    own_labels = np.concatenate([labels[split] for split in tables])
     whole = GroundTruth(own_labels, groups, names, train_sizes, settings.min_size, overlapping, slices=tuple(slices))
     return {split: Grouped(whole.only(rows), attribute_ids[rows]) for split, rows in spans.items()}
 
