@@ -1,5 +1,6 @@
 """How numbers and users' text are shown."""
 
+import re
 import sys
 from collections.abc import Sequence
 from typing import IO
@@ -10,6 +11,7 @@ from rich.table import Table
 
 LEVEL = 0.05  # of the significance tests
 UNWRAPPED_WIDTH = 160  # for files and pipes
+_JOINER = re.compile(r"(?<=[^\x00-\u05ff\u200c\u200d])[\u200c\u200d]")  # as in Persian, Indic scripts and emoji
 
 
 def plain_console(file: IO[str] | None = None) -> Console:
@@ -30,7 +32,9 @@ def new_table(left: list[str], right: list[str]) -> Table:
 
 
 def printable(text: str) -> str:
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
+    """The text with its control characters spelled out. Joiners stay where they are part of a word or an emoji."""
+    joiners = {found.start() for found in _JOINER.finditer(text)}
+    return "".join(c if c.isprintable() or i in joiners else ascii(c)[1:-1] for i, c in enumerate(text))
 
 
 def counted(count: int, noun: str) -> str:

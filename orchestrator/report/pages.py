@@ -8,7 +8,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from orchestrator.wording import counted, printable
+from orchestrator.wording import capital, counted, printable
 
 _LATEX = {character: f"\\{character}" for character in "#$%&_{}"} | {
     "\\": r"\textbackslash{}",
@@ -67,6 +67,7 @@ def _environment(html: bool) -> Environment:
         keep_trailing_newline=True,
         comment_start_string="{##",
     )
-    environment.filters |= {each.__name__: each for each in (markdown, latex, isolated, fenced, quoted, counted)}
+    filters = (markdown, latex, isolated, fenced, quoted, counted, capital, printable)
+    environment.filters |= {each.__name__: each for each in filters}
     environment.filters |= {"percent": lambda share: f"{100 * share:.1f}", "commas": "{:,}".format}
     return environment

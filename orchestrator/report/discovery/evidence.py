@@ -1,0 +1,80 @@
+"""What stands behind a finding: its example rows, its cue's link to the label, and the flips."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from orchestrator.report.discovery.answer import Finding, share
+from orchestrator.wording import counted, printable
+
+MOST_CLASSES = 4  # in the link to the label
+
+
+class Piece(NamedTuple):
+    text: str
+    marked: bool
+
+
+class Pair(NamedTuple):
+    """Two shares to be compared, such as a flip rate and its control."""
+
+    name: str
+    value: float
+    other: float
+
+
+class Chart(NamedTuple):
+    title: str
+    value_name: str
+    other_name: str
+    pairs: list[Pair]
+    note: str | None
+
+
+def pieces(text: Mapping[str, Any]) -> list[Piece]:
+    """An example's text on one line, cut where the cue starts and ends."""
+    cuts = [0, *(end for span in text["spans"] for end in span), len(text["text"])]
+    parts = (re.sub(r"\s+", " ", text["text"][start:end]) for start, end in zip(cuts, cuts[1:], strict=False))
+    return [Piece(printable(part), bool(i % 2)) for i, part in enumerate(parts) if part]
+
+
+def example_heading(finding: Finding, example: Mapping[str, Any]) -> str:
+    label, prediction = example["label"], example["prediction"]
+    answer = "and answered rightly" if label == prediction else f"answered “{prediction}”"
+    cell = "" if example["value"] is None else f", {finding['column']} = {example['value'] or '(blank)'}"
+    return f"Row {example['number']:,}{cell}: labelled “{label}”, {answer}"
+
+
+def charts(finding: Finding) -> list[Chart]:
+    reason = finding["reason"] or {}
+    return [chart for chart in (_link(finding, reason.get("link")), _flips(reason.get("flips"))) if chart]
+
+
+def word_figures(finding: Finding) -> list[str]:
+    words = (finding["reason"] or {}).get("words", [])
+    return [f"“{each['word']}” {share(each['accuracy'])} of {each['n']:,}" for each in words if each["n"]]
+
+
+def _link(finding: Finding, link: Mapping[str, Any] | None) -> Chart | None:
+    if not link or not link["n_with"] or not link["n_without"]:
+        return None
+    first = (finding["label"], link["points_to"])
+    shown = sorted(link["classes"], key=lambda each: (each["label"] not in first, -each["with"]))[:MOST_CLASSES]
+    return Chart(
+        f"The labels of {'training' if link['source'] == 'training' else 'the searched'} rows (%)",
+        f"{counted(link['n_with'], 'row')} {finding['rule']['description']}",
+        f"the other {link['n_without']:,}",
+        [Pair(each["label"], each["with"], each["without"]) for each in shown],
+        link["note"],
+    )
+
+
+def _flips(flips: Mapping[str, Any] | None) -> Chart | None:
+    if not flips:
+        return None
+    pairs = [
+        Pair(name, own["rate"], own["control"]["rate"])
+        for name, own in (("Removed from wrong rows", flips["removed"]), ("Added to right rows", flips["added"]))
+        if own and own["n"] and own["control"]["n"]
+    ]
+    return Chart("How often the answer flips (%)", "the cue", "other words, as a control", pairs, flips["summary"])
