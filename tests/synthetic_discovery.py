@@ -43,7 +43,7 @@ def finding(word="not", label="SUPPORTS", other="REFUTES", column="claim", **cha
         "merged": [f"{label} with “is {word}” in {column}"],
         "predicted": {other: 54, label: 6},
         "examples": [
-            example(f"Oslo is {word} in Peru.", word, label, answer, column) for answer in (other, other, label)
+            example(f"Oslo is {word} in Peru.", word, label, each, column) for each in (other, other, label)
         ],
         "reason": reason(label, other),
         "rows": list(range(60)),

@@ -26,7 +26,8 @@ def interval(finding: Finding) -> str:
 
 
 def errors(finding: Finding) -> int:
-    return int(round(finding["n"] * (1 - finding["accuracy"])))
+    count: int = round(finding["n"] * (1 - finding["accuracy"]))
+    return count
 
 
 def failure(finding: Finding) -> str:

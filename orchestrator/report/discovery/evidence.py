@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from orchestrator.report.discovery.answer import Finding, share
@@ -34,7 +35,7 @@ class Chart(NamedTuple):
 def pieces(text: Mapping[str, Any]) -> list[Piece]:
     """An example's text on one line, cut where the cue starts and ends."""
     cuts = [0, *(end for span in text["spans"] for end in span), len(text["text"])]
-    parts = (re.sub(r"\s+", " ", text["text"][start:end]) for start, end in zip(cuts, cuts[1:], strict=False))
+    parts = (re.sub(r"\s+", " ", text["text"][start:end]) for start, end in pairwise(cuts))
     return [Piece(printable(part), bool(i % 2)) for i, part in enumerate(parts) if part]
 
 
