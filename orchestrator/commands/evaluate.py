@@ -1,19 +1,26 @@
 """Scores any model on any file, by group, and checks it against requirements."""
 
 import json
-import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from orchestrator.commands.requirements import parse_requirement
 from orchestrator.commands.scoring.case import Case, load_case
-from orchestrator.commands.scoring.options import Answering, Grouping, Reading, with_flags
+from orchestrator.commands.scoring.options import (
+    Answering,
+    Grouping,
+    Location,
+    Names,
+    Reading,
+    sorted_options,
+    strings,
+    with_flags,
+)
 from orchestrator.commands.scoring.output import OutputFolder
 from orchestrator.commands.scoring.progress import Status
 from orchestrator.report.evaluation.page import evaluation_page, is_evaluation_page
 from orchestrator.report.publishing import PAGE_NAME
-from trainers.data.formats.cells import spelled
 from trainers.errors import InputError
 from trainers.metrics.intervals import score_with_intervals
 from trainers.metrics.paired import Answers, compare_models
@@ -21,9 +28,6 @@ from trainers.metrics.slices import AUCS, WORST
 
 EVALUATION_FORMAT = 1
 EVALUATION_NAME = "evaluation.json"
-
-Names = str | Sequence[str]
-Location = str | os.PathLike[str]
 
 
 def evaluate(
@@ -57,33 +61,13 @@ def evaluate(
     options |= {"text": text, "label": label, "cluster": cluster, "group": group, "overlapping": overlapping}
     options |= {"groups": groups, "model": model, "predictions": predictions, "score": score, "against": against}
     options |= {"positive": positive, "map": map}
-    for name in options.keys() & {"text", "group", "overlapping", "binarize", "unlabelled"}:
-        options[name] = None if options[name] is None else _strings(options[name])
-    for name in ("label", "cluster", "model", "predictions", "score", "against", "positive"):
-        options[name] = None if options[name] is None else _one(name, options[name])
-    if isinstance(map, Mapping):
-        options["map"] = [(spelled(ours), name) for ours, theirs in map.items() for name in _strings(theirs)]
-    else:
-        options["map"] = _strings(map)
-    kinds = (Reading, Grouping, Answering)
-    if unknown := options.keys() - {name for kind in kinds for name in kind.__dataclass_fields__}:
-        raise TypeError(f"evaluate() got an unexpected keyword argument {min(unknown)!r}")
-    reading, grouping, answering = (
-        kind(
-            **{
-                name: value
-                for name, value in options.items()
-                if name in kind.__dataclass_fields__ and value is not None
-            }
-        )
-        for kind in kinds
-    )
+    reading, grouping, answering = sorted_options("evaluate", options, Reading, Grouping, Answering)
 
-    requirements, notes = [parse_requirement(each) for each in _strings(require)], list[str]()
+    requirements, notes = [parse_requirement(each) for each in strings(require)], list[str]()
     folder = None if output is None else OutputFolder.checked(Path(output), [EVALUATION_NAME, PAGE_NAME])
     with Status(progress) as status:
         try:
-            case = load_case(data, reading, grouping, answering, status, notes)  # type: ignore[arg-type]
+            case = load_case(data, reading, grouping, answering, status, notes)
         except InputError as error:
             raise InputError(with_flags(str(error))) from error
         evaluation = _figures(case, status)
@@ -91,22 +75,9 @@ def evaluate(
         evaluation["warnings"] = list(dict.fromkeys(with_flags(note) for note in notes))
         if folder:
             status.doing("Writing the report")
-            content = json.dumps(evaluation, indent=1, ensure_ascii=False, allow_nan=False)
-            folder.write(EVALUATION_NAME, f"{content}\n", _is_evaluation, status.say)
+            folder.write_json(EVALUATION_NAME, evaluation, _is_evaluation, status.say)
             folder.write(PAGE_NAME, evaluation_page(evaluation), is_evaluation_page, status.say)
     return evaluation
-
-
-def _strings(given: Any) -> list[str]:
-    """One value or several, as a file would spell them."""
-    several = given is None or (hasattr(given, "__iter__") and not isinstance(given, str))
-    return [spelled(each) for each in (() if given is None else given if several else [given])]
-
-
-def _one(name: str, given: Any) -> str:
-    if hasattr(given, "__len__") and not isinstance(given, str):
-        raise InputError(f"{name} must be one name, not a {type(given).__name__}. Put values in a column of the data.")
-    return spelled(given)
 
 
 def _figures(case: Case, status: Status) -> dict[str, Any]:

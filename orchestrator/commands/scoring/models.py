@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from orchestrator.results.files import RESULTS_NAME
+from orchestrator.results.records import TrialRecord
 from orchestrator.results.study import Say, Study, describe_trial
 from trainers.data.spelling import fold
 from trainers.errors import InputError, first_line, listed
@@ -42,6 +43,7 @@ class Model:
     yes_or_no: bool = False  # whether `classes` are outputs that each answer a question of their own
     output: int | None = None  # the one of those that is read
     notes: list[str] = field(default_factory=list)
+    run: tuple[Study, TrialRecord] | None = None  # where it is a run's
 
     def for_labels(self, labels: Collection[str], mapped: Collection[str]) -> "Model":
         """A model with yes-or-no outputs as one of two classes, by the output that a label or --map names."""
@@ -122,7 +124,8 @@ def _run(name: str, method: str | None, seed: int | None, say: Say) -> Model:
         return Scorer(trial_model(study, trial, say).classifier, load_tokenizer(pretrained_of(study)), about)
 
     about, shown = describe(study, trial), f"{name.partition('?')[0]} ({describe_trial(trial)})"
-    return Model(shown, about.classes, load, about, about.positive, notes=list(filter(None, [study.caveat])))
+    notes = list(filter(None, [study.caveat]))
+    return Model(shown, about.classes, load, about, about.positive, notes=notes, run=(study, trial))
 
 
 def _fine_tuned(name: str, path: Path, flag: str, max_length: int | None) -> Model:

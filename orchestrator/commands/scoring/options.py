@@ -1,12 +1,23 @@
 """What the user says about a file, its groups and a model. Each field is named as its flag is."""
 
 import json
+import os
 import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+from orchestrator.commands.scoring.matching import Pair, readings
+from trainers.data.formats.cells import spelled
+from trainers.errors import InputError
+
+Names = str | Sequence[str]
+Location = str | os.PathLike[str]
+
+_SEVERAL = {"text", "group", "overlapping", "binarize", "unlabelled", "column", "skip"}
+_ONE = {"label", "cluster", "model", "predictions", "score", "against", "positive", "embed"}
 
 _KEY = re.compile(
     r"(?<![\w./'-])data\.(?:groups\.)?(text|label|subset|sheet|encoding|class_names|unlabelled|binarize|several_labels"
@@ -58,6 +69,42 @@ class Answering:
     map: Sequence[str | tuple[str, str]] = ()
     positive: str | None = None
     unknown_is_wrong: bool = False
+
+    @property
+    def pairs(self) -> list[Pair]:
+        """Every way to read `map`."""
+        return [pair for each in self.map for pair in readings(each)]
+
+    @property
+    def mentioned(self) -> list[str]:
+        """The file's labels that the flags name."""
+        return [label for label, _ in self.pairs] + [self.positive or ""]
+
+
+def sorted_options(function: str, given: Mapping[str, Any], *kinds: Any) -> list[Any]:
+    """An instance of each of the dataclasses `kinds`, from the arguments that a program gave to `function`."""
+    if unknown := given.keys() - {name for kind in kinds for name in kind.__dataclass_fields__}:
+        raise TypeError(f"{function}() got an unexpected keyword argument {min(unknown)!r}")
+    options = {name: value for name, value in given.items() if value is not None}
+    options |= {name: strings(value) for name, value in options.items() if name in _SEVERAL}
+    options |= {name: _one(name, value) for name, value in options.items() if name in _ONE}
+    if isinstance(meanings := options.get("map"), Mapping):
+        options["map"] = [(spelled(ours), name) for ours, theirs in meanings.items() for name in strings(theirs)]
+    else:
+        options["map"] = strings(meanings)
+    return [kind(**{name: options[name] for name in options.keys() & kind.__dataclass_fields__}) for kind in kinds]
+
+
+def strings(given: Any) -> list[str]:
+    """One value or several, as a file would spell them."""
+    several = given is None or (hasattr(given, "__iter__") and not isinstance(given, str))
+    return [spelled(each) for each in (() if given is None else given if several else [given])]
+
+
+def _one(name: str, given: Any) -> str:
+    if hasattr(given, "__len__") and not isinstance(given, str):
+        raise InputError(f"{name} must be one name, not a {type(given).__name__}. Put values in a column of the data.")
+    return spelled(given)
 
 
 def with_flags(message: str) -> str:

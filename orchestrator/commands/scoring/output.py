@@ -1,10 +1,11 @@
 """The folder that `-o` names."""
 
+import json
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from orchestrator.report.backups import Backup
 from orchestrator.report.spreadsheet import replacing
@@ -38,3 +39,6 @@ class OutputFolder:
         """A file of that name is kept as NAME.bak, unless `is_own` knows it for an earlier output."""
         with replacing(self.path / name, Backup(is_own, tell)) as partial:
             partial.write_text(text, "utf-8", errors="replace")
+
+    def write_json(self, name: str, content: Any, is_own: Callable[[Path], bool], tell: Callable[[str], None]) -> None:
+        self.write(name, f"{json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False)}\n", is_own, tell)

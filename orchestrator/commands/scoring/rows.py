@@ -81,22 +81,27 @@ def read_rows(
     columns: Sequence[Columns],
     mentioned: Sequence[str],
     notes: list[str],
+    more: Sequence[str] = (),
 ) -> Rows:
-    """`columns` hold the answers of models that are not run. Without one that is run, the text is not kept.
+    """`columns` hold the answers of models that are not run. Without one that is run, the text is not kept, unless it
+    is among the `more` columns to read.
 
     Numbered classes go by the file's names for them, unless the answers and the `mentioned` labels are numbers.
     """
     reading = source.reading
-    unkept = [] if models or settings.votes else settings.text
+    if any(fold(each.predictions) == fold(settings.label) for each in columns):
+        raise InputError(f"Column {settings.label!r} cannot be both the labels and the predictions. Check --label.")
+    unkept = [] if models or settings.votes else [name for name in settings.text if name not in more]
     settings = settings.model_copy(update={"text": [] if unkept else settings.text})
-    names = [*settings.columns("test"), *(name for each in columns for name in each.names)]
+    names = [*settings.columns("test"), *(name for each in columns for name in each.names), *more]
     if unread := [name for name in settings.binarize if name not in names]:
         raise InputError(f"--binarize has no effect on {unread[0]!r}, which no other flag names.")
 
     table = source.read(names, unkept, reading.class_names is not False, notes)
     answers = [model.classes for model in models] + [table.columns[each.predictions] for each in columns]
-    may_be_named = reading.class_names is None and source.can_name_classes
-    if may_be_named and _are_numbers([*answers[0], *mentioned]) and not _are_numbers(table.columns[settings.label]):
+    spoken = [*(answers[0] if answers else ()), *mentioned]
+    may_be_named = reading.class_names is None and source.can_name_classes and any(spoken)
+    if may_be_named and _are_numbers(spoken) and not _are_numbers(table.columns[settings.label]):
         table = source.read(names, unkept, False, [])
 
     trained = {name for model in models if model.training for name in model.training.binarize or ()}

@@ -1,7 +1,7 @@
 """The one table that is scored: a file, a split of a folder or of a Hub data set, or a table in memory."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -61,7 +61,7 @@ class Source:
         table = self.part.read(replace(wanted, class_names=class_names, unkept=set(unkept) - set(kept)))
         if not self.reading.split:
             return table
-        cells, spellings = table.columns[column[0]], _spellings(self.reading.split)
+        cells, spellings = table.columns[column[0]], split_spellings(self.reading.split)
         if not (rows := [row for row, cell in enumerate(cells) if fold(cell) in spellings]):
             raise InputError(
                 f"--split: no row of {table.origin} has {self.reading.split!r} in {column[0]!r}, "
@@ -81,31 +81,52 @@ def open_source(data: Any, reading: Reading, notes: list[str]) -> Source:
     """Of several splits, the one that `reading` names is taken, or else the test split."""
     if reading.split_column and not reading.split:
         reading = replace(reading, split="test")
+    return open_splits(data, reading, notes).one(reading, "test")
+
+
+@dataclass(frozen=True)
+class Splits:
+    """The parts of a source, not yet read. Rows that are not split are one part."""
+
+    name: str
+    parts: dict[str, Part]
+    named: bool = False  # whether even a single part has a name of its own, as on the Hub
+
+    def one(self, reading: Reading, default: str) -> Source:
+        """The split that `reading` names, or else the `default` of several."""
+        name, parts = self.name, self.parts
+        if len(parts) == 1:
+            only = next(iter(parts))
+            is_named = self.named and fold(only) in split_spellings(reading.split or "")
+            return Source(name, parts[only], replace(reading, split=None) if is_named else reading)
+        split = reading.split or default
+        if (found := next((each for each in parts if fold(each) in split_spellings(split)), None)) is None:
+            raise InputError(f"{name} has no {split} split, only {listed(list(parts))}. Choose one with --split.")
+        return Source(f"{name} ({found})", parts[found], replace(reading, split=None))
+
+
+def open_splits(data: Any, reading: Reading, notes: list[str], flag: str = "FILE") -> Splits:
+    """`flag` is what errors call `data`."""
     if not isinstance(data, str | os.PathLike):
         name = f"the {type(data).__name__}"
-        return Source(name, _InMemory(to_arrow(data, "data"), name), reading)
+        return Splits(name, {"train": _InMemory(to_arrow(data, "data"), name)})
     document = {"data": {"source": (name := str(os.fspath(data)))}}
     anchor_paths(document, Path.cwd())
     if not (source := document["data"]["source"]):
-        raise InputError("FILE is blank. Name a file, a folder, a URL or a Hub id.")
-    parts: dict[str, Part]
+        raise InputError(f"{flag} is blank. Name a file, a folder, a URL or a Hub id.")
     if is_hub_id(source):
-        loaded = load_hub("data", source, reading.subset)
-        parts = {str(each): _InMemory(to_arrow(loaded[each], source), f"{source} (split {each})") for each in loaded}
-    else:
-        path = Path(name) if Path(name).exists() else local_file(source, "FILE")  # messages then name it as typed
-        if not path.exists():
-            raise InputError(f"There is no file {name}.")
-        parts = Search("FILE", notes, subset=reading.subset).splits(path)
-    if len(parts) == 1:
-        only = next(iter(parts))
-        is_named = is_hub_id(source) and fold(only) in _spellings(reading.split or "")
-        return Source(name, parts[only], replace(reading, split=None) if is_named else reading)
-    split = reading.split or "test"
-    if (found := next((each for each in parts if fold(each) in _spellings(split)), None)) is None:
-        raise InputError(f"{name} has no {split} split, only {listed(list(parts))}. Choose one with --split.")
-    return Source(f"{name} ({found})", parts[found], replace(reading, split=None))
+        return splits_in_memory(name, load_hub("data", source, reading.subset))
+    path = Path(name) if Path(name).exists() else local_file(source, flag)  # messages then name it as typed
+    if not path.exists():
+        raise InputError(f"There is no file {name}.")
+    return Splits(name, Search(flag, notes, subset=reading.subset).splits(path))
 
 
-def _spellings(split: str) -> Sequence[str]:
+def splits_in_memory(name: str, tables: Mapping[Any, Any]) -> Splits:
+    """`tables` may be a `datasets.DatasetDict`."""
+    parts = {str(each): _InMemory(to_arrow(tables[each], name), f"{name} (split {each})") for each in tables}
+    return Splits(name, dict(parts), named=True)
+
+
+def split_spellings(split: str) -> Sequence[str]:
     return next((names for names in USUAL_NAMES.values() if fold(split) in names), [fold(split)])
