@@ -1,5 +1,7 @@
 """The content of a findings.json that no search made, for the tests of what shows it."""
 
+from orchestrator.results.records import DiscoveryRecord
+
 
 def example(text, word, label="SUPPORTS", prediction="REFUTES", column="claim"):
     spans = [[text.index(word), text.index(word) + len(word)]]
@@ -27,7 +29,7 @@ def reason(label="SUPPORTS", other="REFUTES"):
 
 def finding(word="not", label="SUPPORTS", other="REFUTES", column="claim", **changes):
     """60 rows, of which 6 are right."""
-    description = f"with “{word}” in {column}"
+    own, description = label or "SUPPORTS", f"with “{word}” in {column}"
     return {
         "name": f"{label or 'Rows'} {description}",
         "kind": "words",
@@ -40,12 +42,10 @@ def finding(word="not", label="SUPPORTS", other="REFUTES", column="claim", **cha
         "interval": [0.05, 0.2],
         "units": 55,
         "rule": {"words": [word], "description": description},
-        "merged": [f"{label} with “is {word}” in {column}"],
-        "predicted": {other: 54, label: 6},
-        "examples": [
-            example(f"Oslo is {word} in Peru.", word, label, each, column) for each in (other, other, label)
-        ],
-        "reason": reason(label, other),
+        "merged": [f"{own} with “is {word}” in {column}"],
+        "predicted": {other: 54, own: 6},
+        "examples": [example(f"Oslo is {word} in Peru.", word, own, each, column) for each in (other, other, own)],
+        "reason": reason(own, other),
         "rows": list(range(60)),
     } | changes
 
@@ -74,3 +74,9 @@ def discovery(findings, **changes):
         "next": [{"why": "Train with these groups", "command": "robust-sweep run sweep.yaml"}],
         "warnings": [],
     } | changes
+
+
+def with_discovery(results, findings, **changes):
+    """A sweep's results as if its groups were the classes, and its ordinary training had been searched."""
+    found = discovery(findings) | {"key": "0", "method": "erm", "seed": 0, "label_noise": 0} | changes
+    return results.replace(classes=list(results.groups), discovery=DiscoveryRecord.from_json(found))

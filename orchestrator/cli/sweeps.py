@@ -36,6 +36,7 @@ def run(sweep: str, overrides: tuple[str, ...], out: str, address: str | None) -
 
     from orchestrator.cluster.log import LOG_NAME
     from orchestrator.commands.run import execute_sweep
+    from orchestrator.report.discovery.of_sweep import discover_command
     from orchestrator.report.publishing import PAGE_NAME
     from orchestrator.report.tables import show_results
     from orchestrator.results.files import RESULTS_NAME
@@ -55,6 +56,9 @@ def run(sweep: str, overrides: tuple[str, ...], out: str, address: str | None) -
         f"{stages.reused:,} reused.\nReport: {folder}/{PAGE_NAME}\nResults: {folder}/{RESULTS_NAME}\n"
         f"{browse} {shlex.quote(out)}"
     )
+    if results.discovery and results.discovery.findings:
+        query = "".join(out.partition("?")[1:]) if "://" in out else ""
+        click.echo(f"Turn the findings into groups: {discover_command(folder + query)}")
     if any(trial.status == "failed" for trial in results.trials):
         click.echo(f"Some trials failed. The tracebacks are in {folder}/{LOG_NAME}.", err=True)
         sys.exit(TRIALS_FAILED)

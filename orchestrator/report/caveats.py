@@ -4,7 +4,6 @@ import statistics
 from collections.abc import Callable
 
 from orchestrator.report.contest import Contest, Score, figure
-from orchestrator.report.weak_spot import only_classes
 from orchestrator.results.checks import much_affected
 from orchestrator.results.metric_records import Metrics
 from orchestrator.results.records import Results
@@ -27,7 +26,6 @@ def caveats(results: Results, sides: list[list[Metrics]]) -> list[str]:
         _ungrouped(sides[0][0], shown),
         _unreadable(results),
         _failed(results),
-        "The only groups are the classes. To look inside them, set data.groups." if only_classes(results) else None,
     )
     return [sentence for sentence in found if sentence]
 

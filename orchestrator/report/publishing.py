@@ -11,6 +11,8 @@ from ruamel.yaml import YAML
 from orchestrator.report import charts
 from orchestrator.report.budget import has_ranges, trials_run
 from orchestrator.report.cells import interval_words
+from orchestrator.report.discovery import answer, evidence
+from orchestrator.report.discovery.of_sweep import discover_command, found_section
 from orchestrator.report.drawing import Plot
 from orchestrator.report.error_set import error_set
 from orchestrator.report.methods import methods_table
@@ -37,6 +39,8 @@ def report(study: Study, kind: str) -> str:
         "results": results,
         "verdicts": {level: verdict(part) for level, part in levels.items()},
         "methods": methods_table(levels),
+        "found": found_section(results),
+        "discover": discover_command(study.folder.location),
         "tables": list(all_tables(results, _WIDTHS[kind])),
         "sections": {level: list(metric_sections(part, _WIDTHS[kind])) for level, part in levels.items()},
         "notes": notes(results),
@@ -96,6 +100,8 @@ def _figures(study: Study, levels: dict[float, Results]) -> dict[str, Any]:
             }
     return {
         "figures": parts,
+        "words": answer,
+        "evidence": evidence,
         "noise_curve": charts.noise_curve(study.results) if len(parts) > 1 else None,
         "intervals": interval_words(study.results),
         "searched": has_ranges(study.results),

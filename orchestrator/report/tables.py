@@ -22,6 +22,7 @@ from orchestrator.report.cells import (
     stars,
 )
 from orchestrator.report.detector_table import detector_table
+from orchestrator.report.discovery.of_sweep import brief_table
 from orchestrator.report.methods import methods_table, named
 from orchestrator.report.metric_tables import has_own_groups
 from orchestrator.report.notes import failures, notes
@@ -52,6 +53,9 @@ def show_results(console: Console, results: Results) -> None:
         say(f"Warning: {warning}", "yellow")
     for failure in failures(results):
         say(failure, "red")
+    if slices := brief_table(results):
+        console.print()
+        draw(slices)
     console.print()
     draw(methods_table(levels := by_noise(results)))
     for level in sorted(levels, reverse=True):

@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 from orchestrator.report.caveats import caveats, some_of
 from orchestrator.report.certainty import deciding_metric, doubt, evidence, gain
 from orchestrator.report.contest import Contest, figure, ranked_methods
+from orchestrator.report.discovery.of_sweep import inside_classes
 from orchestrator.report.methods import introduced, named
 from orchestrator.report.weak_spot import only_classes, weak_spot
 from orchestrator.results.metric_records import Metrics
@@ -43,7 +44,7 @@ def verdict(results: Results) -> Verdict:
     tests = [trial.test for trial in ranked[first]]
     if not contests:
         advice = "Nothing was compared: that needs finished trials of a second method."
-        details = [advice, *_threshold(results, first, tests), *caveats(results, [tests])]
+        details = [advice, *_threshold(results, first, tests), *caveats(results, [tests]), *inside_classes(results)]
         return Verdict("unclear", _weakness(results, first, tests, metric), details)
 
     contest = next(contests[name] for name in (results.erm, results.baseline, *contests) if name in contests)
@@ -54,6 +55,7 @@ def verdict(results: Results) -> Verdict:
     else:
         kind, advice, details = _change_method(contest, metric)
     details += [*_threshold(results, first, tests), *caveats(results, [contest.before, contest.after])]
+    details += inside_classes(results)
     details += _standing(contests, {contest.method, contest.other}, metric)
     details += _other_yardsticks(results, ranked, metric)
     return Verdict(kind, f"{_weakness(results, contest.other, contest.before, metric)} {advice}", details)

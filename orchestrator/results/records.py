@@ -145,6 +145,16 @@ class Folds(JsonRecord):
     each: list[FoldRecord]
 
 
+class DiscoveryRecord(JsonRecord):
+    """Where one trial fails on validation rows. The keys of `findings.json` follow, without its paths and row lists."""
+
+    key: str  # a hash of all that the search read
+    method: str
+    seed: int
+    label_noise: Number
+    findings: list[dict[str, Any]]
+
+
 class StageCounts(JsonRecord):
     """What the last run did."""
 
@@ -219,6 +229,7 @@ class Results(JsonRecord):
     positive: str | None = None  # the class that error rates and a threshold refer to
     against_erm: list[ComparisonRecord] = Field(default_factory=list)  # empty in the results of earlier releases
     folds: Folds | None = None
+    discovery: DiscoveryRecord | None = None  # only where the groups are the classes
 
     @model_validator(mode="after")
     def _sweep_is_readable(self) -> Self:
