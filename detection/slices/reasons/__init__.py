@@ -1,0 +1,6 @@
+"""Says why a model fails on a slice, as far as the data can show it."""
+
+from detection.slices.reasons.explanation import explain
+from detection.slices.reasons.flips import Model
+
+__all__ = ["Model", "explain"]
