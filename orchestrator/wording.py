@@ -46,6 +46,11 @@ def joined(names: Sequence[str], word: str = "and") -> str:
     return f" {word} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
+def in_quotes(name: str) -> str:
+    """A group's name in a sentence. One that quotes words itself, as a finding's does, gets single marks."""
+    return f"\u2018{name}\u2019" if "“" in name else f"“{name}”"
+
+
 def capital(text: str) -> str:
     """The text as it starts a sentence. Unlike `str.capitalize`, it leaves "AUC" as it is."""
     return text[:1].upper() + text[1:]

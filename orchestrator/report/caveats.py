@@ -7,7 +7,7 @@ from orchestrator.report.contest import Contest, Score, figure
 from orchestrator.results.checks import much_affected
 from orchestrator.results.metric_records import Metrics
 from orchestrator.results.records import Results
-from orchestrator.wording import counted, joined
+from orchestrator.wording import counted, in_quotes, joined
 from trainers.metrics.names import METRICS
 
 MOST_NAMED = 3
@@ -69,8 +69,8 @@ def _left_out(results: Results, tests: list[Metrics], shown: Callable[[Score], s
     least = results.settings.data.groups.min_size
     small = {name: figure("accuracy", name) for name, sizes in results.groups.items() if 0 < sizes.test < least}
     names = sorted(small, key=lambda name: sum(map(small[name], tests)))
-    parts = [f"“{name}” (n={results.groups[name].test}, {shown(small[name])})" for name in names]
-    parts += [f"“{name}” (no test row)" for name, sizes in results.groups.items() if not sizes.test]
+    parts = [f"{in_quotes(name)} (n={results.groups[name].test}, {shown(small[name])})" for name in names]
+    parts += [f"{in_quotes(name)} (no test row)" for name, sizes in results.groups.items() if not sizes.test]
     reason = f", with under {counted(least, 'test row')}" if small else ""
     return f"Left out of the worst group{reason}: {some_of(parts)}" if parts else None
 
@@ -79,13 +79,13 @@ def _ungrouped(test: Metrics, shown: Callable[[Score], str]) -> str | None:
     def score(name: str) -> Score:
         return lambda test: test.ungrouped[name].accuracy
 
-    parts = [f"“{name}” (n={each.n:,}, {shown(score(name))})" for name, each in test.ungrouped.items()]
+    parts = [f"{in_quotes(name)} (n={each.n:,}, {shown(score(name))})" for name, each in test.ungrouped.items()]
     return f"Rows in no group are never the worst group: {some_of(parts)}" if parts else None
 
 
 def _unreadable(results: Results) -> str | None:
     shares = results.checks.unknown_tokens if results.checks else {}
-    parts = [f"“{name}” ({shares[name]:.0%} unknown tokens)" for name in much_affected(shares)]
+    parts = [f"{in_quotes(name)} ({shares[name]:.0%} unknown tokens)" for name in much_affected(shares)]
     return f"The model's tokenizer cannot read much of the text of {some_of(parts)}" if parts else None
 
 

@@ -6,7 +6,7 @@ from orchestrator.report.caveats import rests_on_leaks
 from orchestrator.report.contest import Contest, ranked_methods
 from orchestrator.report.weak_spot import rests_on_one_spot, weak_spot
 from orchestrator.results.records import Results
-from orchestrator.wording import counted
+from orchestrator.wording import counted, in_quotes
 from trainers.metrics.names import METRICS
 
 FEWEST_ROWS = 10  # of a worst group. With fewer, seeds can agree and a bootstrap be narrow by chance.
@@ -45,7 +45,9 @@ def doubt(contest: Contest, metric: str, chosen: bool = True) -> str | None:
         return "Run the sweep again for a narrower interval; that trains nothing."
     if rows < FEW_ROWS and not beyond_rows:
         ways = "add some" if folds else "add some, set data.folds to test every row"
-        return f"“{name}” has only {counted(rows, 'test row')} for this: {ways}, or raise data.groups.min_size."
+        return (
+            f"{in_quotes(name)} has only {counted(rows, 'test row')} for this: {ways}, or raise data.groups.min_size."
+        )
     if folds:
         return "More rows or more folds could settle it."
     if beyond_rows:

@@ -30,7 +30,7 @@ from trainers.errors import first_line
 SUFFIXES = {"html": "html", "markdown": "md", "latex": "tex"}
 PAGE_NAME = "report.html"
 _WIDTHS = {"html": 134, "markdown": 134, "latex": 104}  # in characters: six methods side by side, or four
-_PDFLATEX_KNOWS = "±–…“”×" + "".join(map(chr, range(0xC0, 0x100)))
+_PDFLATEX_KNOWS = "±–…“”\u2018\u2019×" + "".join(map(chr, range(0xC0, 0x100)))
 
 
 def report(study: Study, kind: str) -> str:

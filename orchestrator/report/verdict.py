@@ -16,7 +16,7 @@ from orchestrator.report.methods import introduced, named
 from orchestrator.report.weak_spot import only_classes, weak_spot
 from orchestrator.results.metric_records import Metrics
 from orchestrator.results.records import Results, TrialRecord
-from orchestrator.wording import capital, joined
+from orchestrator.wording import capital, in_quotes, joined
 from trainers.metrics.names import METRICS
 
 LEAST_DROP = 0.01  # that is worth a mention
@@ -65,7 +65,7 @@ def _weakness(results: Results, method: str, tests: list[Metrics], metric: str) 
     spot = weak_spot(tests, metric)
     value, overall = (statistics.fmean(map(score, tests)) for score in (spot.score, figure(spot.figure or "accuracy")))
     subject = capital(named(results, method)) if method == results.erm else introduced(results, method, ",")
-    where = f"{'the class ' * (only_classes(results) and not spot.figure)}“{spot.name}”"
+    where = f"{'the class ' * (only_classes(results) and not spot.figure)}{in_quotes(spot.name)}"
     if value == 1 and not spot.figure:
         return f"{subject} has a worst-group accuracy of 100%."
     verb = "fails" if abs(value - overall) >= FAILING else "is weakest"
@@ -115,7 +115,7 @@ def _gains(contest: Contest, metric: str) -> str:
     lower = "; lower is better" * METRICS[metric].lower_is_better
     overall, own = contest.change(figure(metric)), contest.change(spot.score)
     sentence = f"{METRICS[metric].title} goes {overall} ({points:+.1f} points{lower})"
-    return f"{sentence}." if own == overall else f"{sentence}, and {spot.title} on “{spot.name}” {own}."
+    return f"{sentence}." if own == overall else f"{sentence}, and {spot.title} on {in_quotes(spot.name)} {own}."
 
 
 def _costs(contest: Contest, metric: str) -> str:
@@ -125,10 +125,11 @@ def _costs(contest: Contest, metric: str) -> str:
     perhaps = [name for name in fallen if groups[name].value <= -LEAST_DROP]
     parts = []
     if clear:
-        changes = [f"on “{name}” {contest.change(figure('accuracy', name))}" for name in clear]
+        changes = [f"on {in_quotes(name)} {contest.change(figure('accuracy', name))}" for name in clear]
         parts.append(f"The cost: accuracy falls {some_of(changes)}")
     elif perhaps:
-        parts.append(f"Lower, but not clearly: {some_of([f'“{g}” ({100 * groups[g].value:+.1f})' for g in perhaps])}")
+        changes = [f"{in_quotes(name)} ({100 * groups[name].value:+.1f})" for name in perhaps]
+        parts.append(f"Lower, but not clearly: {some_of(changes)}")
     overall = [
         f"{METRICS[name].title} goes {contest.change(figure(name))}"
         for name in ("accuracy", "worst_group_accuracy")

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from orchestrator.wording import LEVEL, counted, joined
+from orchestrator.wording import LEVEL, counted, in_quotes, joined
 from trainers.metrics.names import METRICS
 
 Evaluation = Mapping[str, Any]  # as in evaluation.json
@@ -72,7 +72,7 @@ def _weakest_group(evaluation: Evaluation) -> tuple[str, bool, list[str]]:
     name = evaluation["worst"]["worst_group_accuracy"]
     rows, own = groups[name]["n"], groups[name]["intervals"]["accuracy"]
     headline = (
-        f"The model is weakest on “{name}”: it gets {lowest:.1%} of {counted(rows, 'such row')} right, "
+        f"The model is weakest on {in_quotes(name)}: it gets {lowest:.1%} of {counted(rows, 'such row')} right, "
         f"{100 * (accuracy - lowest):.1f} points below its {accuracy:.1%} on all rows."
     )
     # The worst value's interval allows for having picked the lowest of many groups. A group's own does not.
@@ -85,7 +85,7 @@ def _weakest_group(evaluation: Evaluation) -> tuple[str, bool, list[str]]:
         details = [f"That group's 95% interval is {_range(own)}."]
         other = groups[surest]
         details.append(
-            f"It surely does worse than average on “{surest}”: {other['accuracy']:.1%} of "
+            f"It surely does worse than average on {in_quotes(surest)}: {other['accuracy']:.1%} of "
             f"{counted(other['n'], 'row')} ({_range(other['intervals']['accuracy'])})."
         )
     if tied := sum(group["accuracy"] == lowest for group in groups.values()) - 1:
@@ -131,7 +131,7 @@ def _comparison(evaluation: Evaluation) -> Iterator[str]:
     parts = []
     for word, sign in (("worse", -1), ("better", 1)):
         own = [(name, group["accuracy"]) for name, group in groups if clear_sign(group["accuracy"]) == sign]
-        names = [f"“{name}” ({100 * each['difference']:+.1f})" for name, each in own[:MOST_NAMED]]
+        names = [f"{in_quotes(name)} ({100 * each['difference']:+.1f})" for name, each in own[:MOST_NAMED]]
         names += [counted(len(own) - MOST_NAMED, "more group")] * (len(own) > MOST_NAMED)
         parts += [f"clearly {word} on {joined(names)}"] * bool(own)
     yield f"It is {', and '.join(parts) or 'not clearly better or worse on any one group'}."

@@ -167,3 +167,8 @@ def test_a_sweep_with_nothing_found_says_what_could_have_been_missed(ungrouped, 
 def test_results_without_a_search_point_to_discover(ungrouped):
     assert "discovery" not in ungrouped.to_json()
     assert "run robust-sweep discover" in verdict(by_noise(ungrouped)[0]).details[-1]
+
+
+def test_a_group_that_is_named_after_a_finding_gets_other_quotation_marks():
+    results = synthetic_results({"erm": 3}, values=["“not”", "b"], rows=20, seeds=1)
+    assert "fails on \u2018ok, target=“not”\u2019 (" in verdict(by_noise(results)[0]).headline
