@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, PositiveInt, field_validator, model_validator
 
 from orchestrator.config.grid import GridPoint, Space, Trial, expand_spaces
+from orchestrator.config.groups_file import with_groups_files
 from orchestrator.config.selection import Selection
 from orchestrator.config.validation import validated
 from trainers.data.settings import DataSettings
@@ -147,6 +148,8 @@ class Sweep:
 
 
 def build_sweep(document: dict[str, Any]) -> Sweep:
+    if isinstance(data := document.get("data"), dict):
+        document = document | {"data": with_groups_files(data)}
     settings = validated(SweepSettings, document)
     spaces = expand_spaces(
         settings.methods,
@@ -192,7 +195,7 @@ def _check_needs(points: list[GridPoint], data: DataSettings) -> None:
             rows = "training" if "groups" in needs else "validation"
             raise InputError(
                 f"{where} the {rows} rows' groups, and the data has none but its classes. "
-                "Define data.groups, or remove the method."
+                "Define data.groups, or remove the method. `robust-sweep discover` can find groups."
             )
         if "environments" in needs and not data.environment:
             raise InputError(

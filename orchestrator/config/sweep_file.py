@@ -98,8 +98,12 @@ def anchor_paths(document: dict[str, Any], base: Path) -> None:
         data["source"] = _anchored(data["source"], base, _DATA_ID)
     if isinstance(data, dict) and "split_file" in data:
         data["split_file"] = _anchored(data["split_file"], base, None)
+    if isinstance(data, dict):
+        data |= _groups_anchored(data, base)
     if isinstance(data, dict) and isinstance(sets := data.get("ood"), dict):
         for name, ood in sets.items():
+            if isinstance(ood, dict):
+                ood = ood | _groups_anchored(ood, base)
             if isinstance(ood, dict) and "source" in ood:
                 sets[name] = ood | {"source": _anchored(ood["source"], base, _DATA_ID)}
             else:
@@ -108,6 +112,12 @@ def anchor_paths(document: dict[str, Any], base: Path) -> None:
         document["plugins"] = [_anchored(file, base, None) for file in as_list(plugins)]
     if isinstance(model, dict) and "name" in model:
         model["name"] = _anchored(model["name"], base, _MODEL_ID)
+
+
+def _groups_anchored(block: dict[str, Any], base: Path) -> dict[str, Any]:
+    if isinstance(groups := block.get("groups"), dict) and "file" in groups:
+        return {"groups": groups | {"file": _anchored(groups["file"], base, None)}}
+    return {}
 
 
 def _anchored(value: Any, base: Path, hub_id: re.Pattern[str] | None) -> Any:

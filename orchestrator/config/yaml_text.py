@@ -1,10 +1,13 @@
 """Parses YAML, within limits that keep a small file from taking much time or memory."""
 
+import json
+from collections.abc import Callable
 from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEvent, ScalarEvent
+from ruamel.yaml.nodes import Node, ScalarNode, SequenceNode
 
 from trainers.errors import InputError, first_line
 
@@ -16,11 +19,46 @@ MAX_DEPTH = 50
 
 def parse_yaml(text: bytes | str, origin: str) -> Any:
     """The value of a file's bytes, or of text from the command line."""
+    return _checked(text, origin, YAML(typ="safe", pure=True).load)
+
+
+def compose_yaml(text: bytes, origin: str) -> Node | None:
+    """The nodes of a file, which know their lines and their spelling. An empty file has none."""
+    document: Node | None = _checked(text, origin, YAML(typ="safe", pure=True).compose)
+    return document
+
+
+def as_text(node: Node, origin: str) -> Any:
+    """A node's value, in which `1e3`, `true` and `007` stay as they are typed. Only a key's value can be null."""
+    if isinstance(node, ScalarNode):
+        return node.value
+    if isinstance(node, SequenceNode):
+        return [as_text(each, origin) for each in node.value]
+    block: dict[str, Any] = {}
+    for key, value in node.value:
+        place = f"{origin}, line {key.start_mark.line + 1}"
+        if not isinstance(key, ScalarNode):
+            raise InputError(f"{place}: a key must be plain text. Put it in quotes.")
+        if key.value in block:
+            raise InputError(f"{place}: {key.value[:60]!r} is given twice. If a new item begins here, add its dash.")
+        block[key.value] = None if str(value.tag).endswith(":null") else as_text(value, origin)
+    return block
+
+
+def double_quoted(text: str) -> str:
+    """A scalar that every YAML reader takes for this text, with whatever cannot be seen as an escape."""
+    return "".join(
+        each if each.isprintable() else f"\\u{ord(each):04x}" if ord(each) < 0x10000 else f"\\U{ord(each):08x}"
+        for each in json.dumps(text, ensure_ascii=False)
+    )
+
+
+def _checked(text: bytes | str, origin: str, read: Callable[[Any], Any]) -> Any:
     if len(text) > MAX_BYTES:
         raise InputError(f"{origin} is larger than {MAX_BYTES:,} bytes, the limit for a sweep file. Is it your data?")
     try:
         _check_size(text, origin)
-        return YAML(typ="safe", pure=True).load(text)
+        return read(text)
     except MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark and isinstance(text, bytes) else ""
         raise InputError(f"{origin}{line} is not valid YAML: {error.problem}.") from error

@@ -10,6 +10,7 @@ import numpy as np
 from trainers.data.bins import with_edges
 from trainers.data.flags import binarized
 from trainers.data.formats.table import Table
+from trainers.data.found_groups import with_findings
 from trainers.data.groups import check_sizes, cluster_ids, encode_groups
 from trainers.data.in_memory import named_by_key
 from trainers.data.labels import MERGED_VOTE, SEVERAL, TIED, UNLABELLED, encode_labels
@@ -17,6 +18,7 @@ from trainers.data.ood import load_ood
 from trainers.data.planting import distracted_rows
 from trainers.data.positive import positive_class
 from trainers.data.presets import PRESETS
+from trainers.data.searched import searched_warnings
 from trainers.data.settings import SPLITS, DataSettings
 from trainers.data.sources import read_source
 from trainers.data.spelling import fold
@@ -101,6 +103,10 @@ def _load(settings: DataSettings, notes: list[str]) -> Corpus:
             texts[split][0] = [distractor.prefix * on + t for t, on in zip(texts[split][0], mask.tolist(), strict=True)]
 
     grouped = encode_groups(tables, labels, classes, distracted, groups, notes)
+    seen = {split: settings.by_name(texts[split]) for split in SPLITS}
+    grouped = with_findings(grouped, tables, seen, classes, groups, notes)
+    *earlier, tested = ([[tables[split].columns[name] for name in settings.text], texts[split]] for split in SPLITS)
+    notes += searched_warnings(groups.searched, settings.text, "test", tested, earlier)
     notes += [note for split, (truth, _) in grouped.items() for note in check_sizes(split, truth)]
     positive, splits = positive_class(classes, settings.positive, "data.positive"), {}
     for split, (truth, attributes) in grouped.items():

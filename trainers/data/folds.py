@@ -9,11 +9,13 @@ import numpy as np
 from trainers.data.bins import with_edges
 from trainers.data.corpus import Corpus, Ledger, subsample
 from trainers.data.flags import binarized
+from trainers.data.found_groups import with_findings
 from trainers.data.groups import check_sizes, cluster_ids, encode_groups
 from trainers.data.in_memory import named_by_key
 from trainers.data.labels import MERGED_VOTE, SEVERAL, TIED, UNLABELLED, encode_labels
 from trainers.data.ood import load_ood
 from trainers.data.positive import positive_class
+from trainers.data.searched import searched_warnings
 from trainers.data.settings import SPLITS, DataSettings
 from trainers.data.sources import read_pool
 from trainers.data.spelling import fold
@@ -55,9 +57,9 @@ def load_folds(settings: DataSettings) -> Folding:
     assert settings.folds
     notes: list[str] = []
     with named_by_key(notes):
-        pool, units = _pool(settings, notes)
+        pool, units, strata = _pool(settings, notes)
     every = pool.splits["test"]
-    rows = _assign(every, units, settings)
+    rows = _assign(every, units, strata, settings)
     corpora = [_corpus(pool, own, number) for number, own in enumerate(rows, start=1)]
 
     for split in SPLITS[:2]:  # the fold with the smallest group speaks for all
@@ -88,8 +90,8 @@ def take(split: Split, rows: np.ndarray) -> Split:
     )
 
 
-def _pool(settings: DataSettings, notes: list[str]) -> tuple[Corpus, list[str]]:
-    """A corpus in which all three splits are every row, and the unit that each row must stay with."""
+def _pool(settings: DataSettings, notes: list[str]) -> tuple[Corpus, list[str], list[tuple[int, ...]]]:
+    """A corpus in which all three splits are every row; the unit that each row must stay with; and its stratum."""
     source = read_pool(settings, notes)
     table = binarized(source.table, settings.binarize)
     groups = with_edges(settings.groups, [table])
@@ -111,10 +113,16 @@ def _pool(settings: DataSettings, notes: list[str]) -> tuple[Corpus, list[str]]:
     )
 
     table, positive = table.take(kept.tolist()), positive_class(classes, settings.positive, "data.positive")
-    truth, attributes = encode_groups({"train": table}, {"train": ids[kept]}, classes, {}, groups, notes)["train"]
+    given = encode_groups({"train": table}, {"train": ids[kept]}, classes, {}, groups, notes)
+    flags = [] if (masks := given["train"].truth.overlapping) is None else masks.T.tolist()
+    strata = list(zip(ids[kept].tolist(), given["train"].attributes.tolist(), *flags, strict=True))
+    texts = read_texts(table, settings.text, settings.normalize, "labelled", notes)
+    seen = {"train": settings.by_name(texts)}
+    truth, attributes = with_findings(given, {"train": table}, seen, classes, groups, notes)["train"]
+    forms = [[table.columns[name] for name in settings.text], texts]
+    notes += searched_warnings(groups.searched, settings.text, "test", forms)
     column = settings.cluster_column
     truth = replace(truth, positive=positive, clusters=cluster_ids(table, column) if column else None)
-    texts = read_texts(table, settings.text, settings.normalize, "labelled", notes)
     every = Split(np.array(table.positions), table.numbers or [], texts, truth, classes, attributes)
     environments = None
     if settings.environment:
@@ -129,15 +137,13 @@ def _pool(settings: DataSettings, notes: list[str]) -> tuple[Corpus, list[str]]:
         records=dict.fromkeys(SPLITS, source.records),
         groups_have_label=settings.groups.with_label,
     )
-    return corpus, row_units(table, settings)
+    return corpus, row_units(table, settings), strata
 
 
-def _assign(every: Split, units: list[str], settings: DataSettings) -> list[FoldRows]:
+def _assign(every: Split, units: list[str], strata: list[tuple[int, ...]], settings: DataSettings) -> list[FoldRows]:
     """Makes the folds, and holds each one's validation rows out of the other folds."""
-    assert settings.folds and every.attributes is not None
+    assert settings.folds
     rule, truth, labels = settings.split_rule, every.truth, every.truth.labels.tolist()
-    flags = [] if truth.overlapping is None else truth.overlapping.T.tolist()
-    strata = list(zip(labels, every.attributes.tolist(), *flags, strict=True))
     assigned = []
     for test in fold_rows(units, strata, labels, settings.folds, rule.seed):
         rest = np.setdiff1d(np.arange(len(labels)), test)

@@ -8,9 +8,13 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
+from trainers.data.finding_settings import FindingSettings
+from trainers.data.searched import Searched
 from trainers.settings import Names, SettingError, Settings
 
 MAX_BINS = 100
+MAX_FINDINGS = 100
+FOUND_MIN_SIZE = 20  # the default `min_size` beside findings, which may be a handful of rows in a split
 
 BinRule = int | str | list[float] | list[str]  # a number of bins, a period, or edges: numbers, or dates in ISO form
 
@@ -75,18 +79,40 @@ class GroupSettings(Settings):
     overlapping: Names = Field(default_factory=list)
     with_label: bool = True  # without it, a group is the attributes alone
     min_size: PositiveInt = 1  # a smaller group is shown, but is never the worst group
+    # Loading a sweep puts what `file` holds in the next two, so results and exports never depend on that file.
+    file: str | None = None
+    findings: list[FindingSettings] | None = Field(default=None, max_length=MAX_FINDINGS)
+    searched: Searched | None = Field(default=None, exclude=True)  # large, and read only before a run
+
+    @model_validator(mode="before")
+    @classmethod
+    def _min_size_of_findings(cls, block: Any) -> Any:
+        if isinstance(block, dict) and block.get("findings") and block.get("min_size") is None:
+            return block | {"min_size": FOUND_MIN_SIZE}
+        return block
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        if self.file is not None:
+            raise SettingError("file", "must be the path of a groups file, as `robust-sweep discover` writes one.")
+        names = [finding.title for finding in self.findings or ()]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise SettingError("findings", f"two have the name {twice[0]!r}. Rename or delete one.")
         if self.negation_words != "jttm" and not self.negation:
             raise SettingError("negation_words", "has no effect without data.groups.negation.")
         for key in ("decimal", "date_order"):
-            if getattr(self, key) and not self.bins:
+            if getattr(self, key) and not self.bins and not self.findings:
                 raise SettingError(key, "has no effect without data.groups.bins.")
         if len({name.casefold() for name in self.overlapping}) < len(self.overlapping):
             raise SettingError("overlapping", "lists a column twice.")
         return self
 
+    @property
+    def given(self) -> Self:
+        """The settings without the findings. Only these stratify a split."""
+        return self.model_copy(update={"findings": None, "searched": None})
+
     def source_columns(self) -> list[str]:
         searched = [self.negation, self.keywords.column if self.keywords else None]
-        return [*(column for column in searched if column), *self.columns, *(self.bins or ()), *self.overlapping]
+        found = dict.fromkeys(column for finding in self.findings or () for column in finding.columns)
+        return [*filter(None, searched), *self.columns, *(self.bins or ()), *self.overlapping, *found]

@@ -53,14 +53,13 @@ def encode_groups(
     settings: GroupSettings,
     notes: list[str],
 ) -> dict[str, Grouped]:
-    """Gives each row its group and its slices.
+    """Gives each row its group and its slices, without the findings: see `found_groups.py` for those.
 
     The tables, such as a sweep's splits, are grouped together, so that a group has one id and one spelling.
     """
     own_labels = np.concatenate([labels[split] for split in tables])
-    columns = {
-        name: [v for table in tables.values() for v in table.columns[name]] for name in settings.source_columns()
-    }
+    names = settings.given.source_columns()
+    columns = {name: [cell for table in tables.values() for cell in table.columns[name]] for name in names}
     named = _named_attributes(columns, settings, notes)
     if distracted:
         named.append(("distractor", ["distractor" if on else "no distractor" for s in tables for on in distracted[s]]))

@@ -8,10 +8,12 @@ from trainers.data.bins import with_edges
 from trainers.data.download import is_hub_id, local_file
 from trainers.data.formats.hub import load_hub
 from trainers.data.formats.table import Table, Wanted
+from trainers.data.found_groups import with_findings
 from trainers.data.groups import cluster_ids, encode_groups
 from trainers.data.layouts.parts import Loaded, Part
 from trainers.data.layouts.search import one_split
 from trainers.data.ood_settings import OodSet
+from trainers.data.searched import searched_warnings
 from trainers.data.settings import DataSettings
 from trainers.data.several_labels import read_cells
 from trainers.data.sources import wanted_by
@@ -31,6 +33,9 @@ def load_ood(name: str, data: DataSettings, classes: list[str], positive: int | 
     text, label = ood.text or data.text, ood.label or data.label
     if len(text) != len(data.text):
         raise InputError(f"{key}.text: the model reads {len(data.text)} text columns, and this set has {len(text)}.")
+    if ood.groups and ood.groups.findings:  # found on the sweep's data, they name its text columns
+        findings = [each.reading(dict(zip(data.text, text, strict=True))) for each in ood.groups.findings]
+        ood = ood.model_copy(update={"groups": ood.groups.model_copy(update={"findings": findings})})
     advice = f"Name this set's columns in {key}.text and {key}.label."
     columns = list(dict.fromkeys([*text, label, *ood.other_columns()]))
     wanted = replace(wanted_by(data, columns, notes), sheet=None, advice=advice)  # data.sheet is the source's
@@ -57,24 +62,35 @@ def load_ood(name: str, data: DataSettings, classes: list[str], positive: int | 
     for position, ids in enumerate(labels):
         merged[list(ids)] = position
     truth, names = merged[[meanings[value][0] for value in table.columns[label]]], list(labels.values())
+    reading: list[str] = []
+    texts = read_texts(table, text, data.normalize, name, reading)
     scoring = replace(
-        _grouped(key, ood, table, truth, names[: len(own)], notes),
+        _grouped(key, ood, table, dict(zip(text, texts, strict=True)), truth, names[: len(own)], notes),
         merged=merged,
         clusters=cluster_ids(table, ood.cluster) if ood.cluster else None,
         positive=None if positive is None else int(merged[positive]),
     )
-    texts = read_texts(table, text, data.normalize, name, notes)
+    notes += reading
+    for searched in (data.groups.searched, ood.groups.searched if ood.groups else None):
+        notes += searched_warnings(searched, data.text, name, [[table.columns[each] for each in text], texts])
     return Split(np.array(rows), table.numbers or [], texts, scoring, names)
 
 
 def _grouped(
-    key: str, ood: OodSet, table: Table, labels: np.ndarray, names: list[str], notes: list[str]
+    key: str,
+    ood: OodSet,
+    table: Table,
+    seen: dict[str, list[str]],
+    labels: np.ndarray,
+    names: list[str],
+    notes: list[str],
 ) -> GroundTruth:
     if ood.groups is None:
         return GroundTruth(labels, labels, names, np.zeros(len(names)))
     own: list[str] = []
     try:
-        truth = encode_groups({key: table}, {key: labels}, names, {}, with_edges(ood.groups, [table]), own)[key].truth
+        given = encode_groups({key: table}, {key: labels}, names, {}, with_edges(ood.groups, [table]), own)
+        truth = with_findings(given, {key: table}, {key: seen}, names, ood.groups, own, every_label=False)[key].truth
     except InputError as error:
         raise InputError(str(error).replace("data.groups", f"{key}.groups")) from error
     notes += [note.replace("data.groups", f"{key}.groups") for note in own]

@@ -75,6 +75,11 @@ def _source(value: Any) -> Any:
     return value
 
 
+def _adds_to_a_preset(groups: dict[str, Any]) -> bool:
+    """Whether a `groups` block names no attribute, and so leaves a preset's own in place."""
+    return set(groups) <= {"min_size", "negation_words", "with_label", "findings", "searched", "decimal", "date_order"}
+
+
 class DataSettings(Settings):
     """Where the data is, which columns to read, and how to split and group its rows."""
 
@@ -119,11 +124,7 @@ class DataSettings(Settings):
         given = {key: value for key, value in block.items() if value is not None}
         defaults = PRESETS[name].defaults | ({} if "source" in given else PRESETS[name].layout)
         merged = {**defaults, **given, "preset": name}
-        if isinstance(merged.get("groups"), dict) and set(merged["groups"]) <= {
-            "min_size",
-            "negation_words",
-            "with_label",
-        }:
+        if isinstance(merged.get("groups"), dict) and _adds_to_a_preset(merged["groups"]):
             merged["groups"] = {**defaults.get("groups", {}), **merged["groups"]}
         return merged
 
@@ -188,6 +189,12 @@ class DataSettings(Settings):
     def has_attributes(self) -> bool:
         """Whether the groups are more than the classes."""
         return bool(self.groups.source_columns() or self.distractor)
+
+    def by_name(self, texts: list[list[str]]) -> dict[str, list[str]]:
+        """A split's text columns under each name that a finding may have for them."""
+        aliases = PRESETS[self.preset].aliases if self.preset else {}
+        named = dict(zip(self.text, texts, strict=True))
+        return {aliases[name]: own for name, own in named.items() if name in aliases} | named
 
     def columns(self, split: str) -> list[str]:
         """The columns that a split must have."""

@@ -12,13 +12,15 @@ import numpy as np
 
 from orchestrator.commands.scoring.options import Grouping
 from orchestrator.commands.starter.grouping import suited_groups
+from orchestrator.config.groups_file import holds_findings, read_groups, with_file
 from orchestrator.config.validation import validated
-from orchestrator.config.yaml_text import MAX_BYTES, parse_yaml
+from orchestrator.config.yaml_text import MAX_BYTES, compose_yaml, parse_yaml
 from orchestrator.wording import counted
 from trainers.data.bins import with_edges
 from trainers.data.formats.table import Table, Wanted
+from trainers.data.found_groups import with_findings
 from trainers.data.group_settings import GroupSettings
-from trainers.data.groups import encode_groups
+from trainers.data.groups import Grouped, encode_groups
 from trainers.data.spelling import fold
 from trainers.errors import InputError, listed
 from trainers.metrics.truth import GroundTruth
@@ -45,27 +47,33 @@ def _distinct(names: Sequence[str]) -> list[str]:
 
 
 def _block(groups: str | Path | Mapping[str, Any]) -> dict[str, Any]:
-    origin, document = "groups", groups
+    origin, document, folder = "groups", groups, Path()
     if not isinstance(groups, Mapping):
-        origin = str(groups)
+        origin, folder = str(groups), Path(groups).expanduser().parent
         try:
             with Path(groups).expanduser().open("rb") as stream:
-                document = parse_yaml(stream.read(MAX_BYTES + 1), origin)
+                text = stream.read(MAX_BYTES + 1)
         except OSError as error:
             raise InputError(
                 f"--groups {origin}: {error.strerror}. It names a YAML file. For a column, write --group."
             ) from error
+        if holds_findings(nodes := compose_yaml(text, origin)):
+            return read_groups(nodes, origin)
+        document = parse_yaml(text, origin)
     for key in ("data", "groups"):
         document = document[key] if isinstance(document, Mapping) and key in document else document
     try:
         if not isinstance(document, Mapping):
             raise InputError("it must hold the keys of a sweep's groups, as in `columns: [segment]`.")
-        settings = validated(GroupSettings, dict(document))
-        if not settings.source_columns():
+        block = dict(document)
+        if has_file := isinstance(block.get("file"), str | Path):
+            block["file"] = str(folder / Path(block["file"]).expanduser())
+        settings = validated(GroupSettings, with_file(block, "groups"))
+        if not settings.source_columns() and not has_file:
             raise InputError("it names no column to group by.")
     except InputError as error:
         raise InputError(f"--groups {origin}: {error}") from error
-    return settings.model_dump(exclude_defaults=True)
+    return settings.model_dump(exclude_unset=True, exclude_none=True)
 
 
 def training_groups(
@@ -88,12 +96,29 @@ def training_groups(
         "columns": [kept[name] for name in groups.columns if name in kept],
         "bins": {kept[name]: rule for name, rule in (groups.bins or {}).items() if name in kept} or None,
         "overlapping": [kept[name] for name in groups.overlapping if name in kept],
+        "findings": [each.reading(kept) for each in groups.findings or () if kept.keys() >= set(each.columns)] or None,
         "with_label": groups.with_label or not kept,
     }
     return groups.model_copy(update=changes)
 
 
 def group_rows(
+    table: Table,
+    label: str,
+    labels: np.ndarray,
+    classes: list[str],
+    groups: GroupSettings,
+    options: Grouping,
+    notes: list[str],
+    seen: Mapping[str, Sequence[str]] | None = None,
+) -> GroundTruth:
+    """The given groups and the findings. `seen` has the text columns as the model sees them, if it changes them."""
+    truth = _given_rows(table, label, labels, classes, groups.given, options, notes)
+    given, is_named = {"": Grouped(truth, truth.groups)}, options.groups is not None
+    return with_findings(given, {"": table}, {"": seen or {}}, classes, groups, notes, every_label=is_named)[""].truth
+
+
+def _given_rows(
     table: Table,
     label: str,
     labels: np.ndarray,
