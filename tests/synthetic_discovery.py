@@ -6,7 +6,8 @@ from orchestrator.results.records import DiscoveryRecord
 def example(text, word, label="SUPPORTS", prediction="REFUTES", column="claim"):
     spans = [[text.index(word), text.index(word) + len(word)]]
     texts = [{"column": column, "text": text, "spans": spans}, {"column": "evidence", "text": "Seen.", "spans": []}]
-    return {"row": 17, "number": 19, "label": label, "prediction": prediction, "texts": texts, "value": None}
+    place = {"row": 17, "number": 19, "split": None}
+    return place | {"label": label, "prediction": prediction, "texts": texts, "value": None}
 
 
 def reason(label="SUPPORTS", other="REFUTES"):

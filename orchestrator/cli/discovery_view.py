@@ -9,7 +9,7 @@ from rich.text import Text
 
 from orchestrator.report.discovery import answer as words
 from orchestrator.report.discovery.answer import Discovery, Finding
-from orchestrator.report.discovery.evidence import pieces
+from orchestrator.report.discovery.evidence import pieces, place
 from orchestrator.wording import counted, printable
 
 MOST_FINDINGS = 5
@@ -50,4 +50,4 @@ def _example(finding: Finding, example: Mapping[str, Any]) -> Text:
     if line.spans and line.cell_len > EXAMPLE_WIDTH and (start := line.spans[0].start - BEFORE_CUE) > 0:
         line = Text("…") + line[start:]
     line.truncate(EXAMPLE_WIDTH, overflow="ellipsis")
-    return Text(f"Row {example['number']:,}: ") + line
+    return Text(printable(f"{place(example)}: ")) + line

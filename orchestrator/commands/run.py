@@ -54,7 +54,8 @@ def execute_sweep(sweep: Sweep, out: str | Path, address: str | None = None, pro
     outcomes: dict[Trial, Outcome] = {}
     folder, warnings = plan.root.child(sweep.name), make_way(plan.root, sweep.name)
     rows_key, earlier = plan.rows_key, read_results(plan.root, sweep.name)
-    checks = check_data(plan, earlier.checks if earlier and earlier.rows == rows_paths(rows_key) else None)
+    same_rows = earlier and earlier.rows.get("test") == rows_paths(rows_key)["test"]
+    checks = check_data(plan, earlier.checks if earlier and same_rows else None)
     every_trial = sweep.settings.predictions == "all"
     select = sweep.settings.select
     with Progress(select.title, progress, select.lower_is_better) as display, Tracker(plan, display.warn) as tracker:

@@ -8,6 +8,7 @@ from orchestrator.results.checks import much_affected
 from orchestrator.results.metric_records import Metrics
 from orchestrator.results.records import Results
 from orchestrator.wording import counted, in_quotes, joined
+from trainers.data.searched import SEARCHED_TEST
 from trainers.metrics.names import METRICS
 
 MOST_NAMED = 3
@@ -21,6 +22,7 @@ def caveats(results: Results, sides: list[list[Metrics]]) -> list[str]:
         return ("from {:.1%} to {:.1%}" if means[1:] else "{:.1%}").format(*means)
 
     found = (
+        *(warning for warning in results.warnings if warning.startswith(SEARCHED_TEST)),
         _leaks(results, sides, shown),
         _left_out(results, sides[-1], shown),
         _ungrouped(sides[0][0], shown),

@@ -39,11 +39,16 @@ def pieces(text: Mapping[str, Any]) -> list[Piece]:
     return [Piece(printable(part), bool(i % 2)) for i, part in enumerate(parts) if part]
 
 
+def place(example: Mapping[str, Any]) -> str:
+    """Where to look the row up. It has a split if the files of several were searched."""
+    return f"Row {example['number']:,}" + f" of {example['split']}" * bool(example["split"])
+
+
 def example_heading(finding: Finding, example: Mapping[str, Any]) -> str:
     label, prediction = example["label"], example["prediction"]
     answer = "and answered rightly" if label == prediction else f"answered “{prediction}”"
     cell = "" if example["value"] is None else f", {finding['column']} = {example['value'] or '(blank)'}"
-    return f"Row {example['number']:,}{cell}: labelled “{label}”, {answer}"
+    return f"{place(example)}{cell}: labelled “{label}”, {answer}"
 
 
 def charts(finding: Finding) -> list[Chart]:

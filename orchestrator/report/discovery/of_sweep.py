@@ -54,7 +54,7 @@ def found_section(results: Results) -> FoundSection | None:
         f"for slices on which {_model(results)} fails. No test row was searched."
     )
     if record.findings:
-        offer = "For the rest, and for groups that a sweep can train with, run:"
+        offer = "For every finding in full, with flip rates, and for groups that a sweep can train with, run:"
     elif discovery["accuracy"] == 1:
         opening, offer = f"{opening} It gets them all right.", "For the whole search, run:"
     else:
@@ -66,7 +66,7 @@ def found_section(results: Results) -> FoundSection | None:
         table=findings_table(discovery),
         detailed=list(detailed),
         reasons=[f"{each['name']}: {each['reason']['summary']}" for each in detailed if each["reason"]],
-        notes=[" ".join([*candidates(discovery), certainty(discovery)])],
+        notes=[" ".join([*candidates(discovery), certainty(discovery)]), *discovery["warnings"]],
         offer=offer,
     )
 

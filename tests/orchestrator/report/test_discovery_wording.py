@@ -21,6 +21,7 @@ from orchestrator.results.records import Results
 from orchestrator.results.study import Study
 from orchestrator.store.root import Root
 from orchestrator.wording import printable
+from trainers.data.searched import SEARCHED_TEST
 
 from ...synthetic_discovery import discovery, example, finding, with_discovery
 from ...synthetic_results import synthetic_results
@@ -172,3 +173,9 @@ def test_results_without_a_search_point_to_discover(ungrouped):
 def test_a_group_that_is_named_after_a_finding_gets_other_quotation_marks():
     results = synthetic_results({"erm": 3}, values=["“not”", "b"], rows=20, seeds=1)
     assert "fails on \u2018ok, target=“not”\u2019 (" in verdict(by_noise(results)[0]).headline
+
+
+def test_the_verdict_repeats_the_warning_that_test_rows_were_searched():
+    results, warning = synthetic_results({"erm": 3, "jtt": 0.5}, rows=20), f"{SEARCHED_TEST}: discover saw them."
+    details = verdict(by_noise(results.replace(warnings=["Another.", warning]))[0]).details
+    assert (warning in details, "Another." in details) == (True, False)
