@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from detection.slices.reasons.coverage import RARE_BELOW, Coverage, Presence
+from detection.slices.reasons.coverage import FEW_ROWS, RARE_BELOW, Coverage, Presence
 from detection.slices.reasons.flips import Flips
 from detection.slices.reasons.inputs import Searched, Slice
 from detection.slices.reasons.link import Link, OtherSide
@@ -28,7 +28,6 @@ ADVICE = {
 }
 MOST = 0.5  # of a slice's errors, that a cause has to account for
 LEAST_ERRORS = 5  # in different clusters
-LEAST_EDITS = 30  # for the lack of flips to count against a shortcut
 
 
 @dataclass(frozen=True)
@@ -52,13 +51,17 @@ class Evidence:
         return self.link.explained.rate >= MOST
 
     @property
-    def ignores_cue(self) -> bool:
-        """Whether enough edits were tried to say that the cue moves the model no more than other words do."""
-        if not self.flips:
-            return False
-        effects = (self.flips.removed, self.flips.added)
-        tried = sum(effect.cue.n for effect in effects)
-        return tried >= LEAST_EDITS and not any(effect.cue.exceeds(effect.control) for effect in effects)
+    def fails_without_cue(self) -> bool:
+        """Whether the errors remain when the cue is taken away: from the model, or else from the second model."""
+        if self.flips and self.flips.is_decisive:
+            return not self.flips.corrected.cue.exceeds(self.flips.corrected.control)
+        return bool(self.part.words and self.opinion and self.opinion.fails_without_cue)
+
+    @property
+    def is_unfamiliar(self) -> bool:
+        """Whether training had too little of the cue, or of the slice's words, for a link to explain the errors."""
+        coverage = self.coverage
+        return bool(coverage and (coverage.has_rare_words or (coverage.cue and coverage.cue.training.hits < FEW_ROWS)))
 
 
 class Diagnosis(NamedTuple):
@@ -69,8 +72,8 @@ class Diagnosis(NamedTuple):
 def diagnose(evidence: Evidence) -> Diagnosis:
     """The first cause that the evidence supports.
 
-    Wrong labels come first, since they also make a model that rightly uses a cue look misled by it. A cue that is
-    scarce in training comes before its link to a class, which then rests on a few rows.
+    Wrong labels come first, since they also make a model that rightly uses a cue look misled by it. A shortcut
+    comes before little data, since it leaves few rows with the cue and another class.
     """
     if len(evidence.part.errors) < LEAST_ERRORS:
         return Diagnosis(UNCLEAR, f"With under {LEAST_ERRORS} independent wrong rows, there are too few to tell why.")
@@ -78,9 +81,9 @@ def diagnose(evidence: Evidence) -> Diagnosis:
         (WRONG_LABELS, _contradicted_by_copies),
         (WRONG_LABELS, _doubted_by_second_model),
         (SHORTCUT, _moved_by_cue),
+        (SHORTCUT, _linked_to_answer),
         (LITTLE_DATA, _scarce_cue),
         (LITTLE_DATA, _rare_words),
-        (SHORTCUT, _linked_to_answer),
         (SHORTCUT, _helped_on_other_side),
         (LITTLE_DATA, _scarce_in_class),
     ]
@@ -110,7 +113,7 @@ def _doubted_by_second_model(evidence: Evidence) -> str | None:
 def _moved_by_cue(evidence: Evidence) -> str | None:
     if not evidence.flips or not evidence.flips.moves_model:
         return None
-    flips = evidence.flips.clauses(only_clear=True)[0]
+    flips = evidence.flips.clause
     if evidence.is_linked:
         return f"{_link(evidence)}, and {flips}."
     labels = "training" if evidence.link.in_training else "searched"
@@ -152,7 +155,12 @@ def _rare_words(evidence: Evidence) -> str | None:
 
 
 def _linked_to_answer(evidence: Evidence) -> str | None:
-    if not evidence.is_linked or evidence.ignores_cue or evidence.link.points_to is None:
+    if (
+        not evidence.is_linked
+        or evidence.fails_without_cue
+        or evidence.is_unfamiliar
+        or evidence.link.points_to is None
+    ):
         return None
     answers = evidence.searched.predictions[evidence.part.errors]
     return f"{_link(evidence)}, and that is the answer on {Share.of(answers == evidence.link.points_to)} wrong rows."
@@ -161,7 +169,7 @@ def _linked_to_answer(evidence: Evidence) -> str | None:
 def _helped_on_other_side(evidence: Evidence) -> str | None:
     """Held-out rows may lack the link that the training rows had. The model's answers still show it."""
     side = evidence.other_side
-    if evidence.link.in_training or evidence.ignores_cue or not isinstance(evidence.part.rule, Words) or not side:
+    if evidence.link.in_training or evidence.fails_without_cue or not isinstance(evidence.part.rule, Words) or not side:
         return None
     answers = Share.of(evidence.searched.predictions[evidence.part.errors] == side.label)
     if answers.rate < MOST or not side.cued.exceeds(side.others):
@@ -187,7 +195,9 @@ def _what_was_ruled_out(evidence: Evidence) -> str:
     coverage, opinion = evidence.coverage, evidence.opinion
     cue = "the column" if isinstance(evidence.part.rule, Values | Range) else "the cue"
     if evidence.is_linked and evidence.flips:
-        shortcut = f"{evidence.flips.clauses()[0]}"
+        shortcut = evidence.flips.clause
+    elif evidence.is_linked and evidence.fails_without_cue:
+        shortcut = "the cue goes with the model's answer but the rows stay hard without it"
     else:
         explained = evidence.link.explained
         shortcut = f"{cue}'s link to the labels accounts for {explained} wrong answers"

@@ -17,7 +17,8 @@ Model = Callable[[Mapping[str, Sequence[str]]], np.ndarray]  # from text columns
 
 ROWS = 80  # for each of the two edits. With the controls, the model reads four times as many.
 LIKE_WORDS = 20  # an added control is one of so many words that are nearest to the cue in frequency
-LEAST_RATE, LEAST_RATIO = 0.15, 2.0  # for a cue to count as moving the model: its flips, and those over the control's
+LEAST_EDITS = 20  # removals, for their lack of effect to count against a shortcut
+LEAST_RATE, LEAST_RATIO = 0.2, 2.0  # for a cue to count as moving the model: its flips, and those over the control's
 
 
 class Edit(NamedTuple):
@@ -38,9 +39,17 @@ class Effect(NamedTuple):
     cue: Share
     control: Share
 
+    @classmethod
+    def of(cls, changed: np.ndarray) -> "Effect":
+        """`changed` is (edits, 2)."""
+        return cls(Share.of(changed[:, 0]), Share.of(changed[:, 1]))
+
     @property
     def is_clear(self) -> bool:
         return self.cue.rate >= max(LEAST_RATE, LEAST_RATIO * self.control.rate) and self.cue.exceeds(self.control)
+
+    def told(self, edit: str, verb: str, kind: str) -> str:
+        return f"{edit} the cue {verb} {self.cue} {kind} answers ({self.control.hits:,} for other words as common)"
 
     def as_json(self) -> dict[str, Any] | None:
         cue, control = ({"n": each.n, "flipped": each.hits, "rate": each.figure} for each in self)
@@ -51,22 +60,30 @@ class Effect(NamedTuple):
 class Flips:
     removed: Effect
     added: Effect
+    corrected: Effect  # the removals after which the answer is right
 
     @property
     def moves_model(self) -> bool:
-        return self.removed.is_clear or self.added.is_clear
+        """Whether the cue causes the errors. A true cue changes answers too, but removing it does not correct them."""
+        return self.corrected.is_clear if self.is_decisive else self.corrected.is_clear or self.added.is_clear
 
-    def clauses(self, only_clear: bool = False) -> list[str]:
-        edits = [("removing", "wrong", self.removed), ("adding", "right", self.added)]
-        return [
-            f"{verb} the cue changes {effect.cue} {kind} answers (other words: {effect.control.hits:,})"
-            for verb, kind, effect in edits
-            if effect.cue.n and (effect.is_clear or not only_clear)
-        ]
+    @property
+    def is_decisive(self) -> bool:
+        return self.corrected.cue.n >= LEAST_EDITS
+
+    @property
+    def clause(self) -> str:
+        """The edit that a diagnosis rests on."""
+        if self.corrected.is_clear or self.is_decisive or not self.added.cue.n:
+            return self.corrected.told("removing", "corrects", "wrong")
+        return self.added.told("adding", "changes", "right")
 
     def as_json(self) -> dict[str, Any]:
-        summary = f"{', and '.join(self.clauses()).capitalize()}."
-        return {"removed": self.removed.as_json(), "added": self.added.as_json(), "summary": summary}
+        edits = [("removing", "wrong", self.removed), ("adding", "right", self.added)]
+        clauses = [effect.told(edit, "changes", kind) for edit, kind, effect in edits if effect.cue.n]
+        summary = f"{', and '.join(clauses).capitalize()}."
+        effects = {"removed": self.removed, "added": self.added, "corrected": self.corrected}
+        return {name: effect.as_json() for name, effect in effects.items()} | {"summary": summary}
 
 
 def why_no_flips(part: Slice, model: Model | None) -> str:
@@ -149,10 +166,14 @@ def count_flips(planned: Sequence[Edits | None], searched: Searched, model: Mode
                 columns[name] += [edit.cue, edit.control] if name == edits.column else [texts[edit.row]] * 2
     if not rows:
         return [None] * len(planned)
-    changed = iter(np.asarray(model(columns)).reshape(-1, 2) != searched.predictions[rows, None])
-
-    def effect(edits: list[Edit]) -> Effect:
-        own = np.array(list(islice(changed, len(edits)))).reshape(-1, 2)
-        return Effect(Share.of(own[:, 0]), Share.of(own[:, 1]))
-
-    return [Flips(effect(edits.removed), effect(edits.added)) if edits else None for edits in planned]
+    answers, done = np.asarray(model(columns)).reshape(-1, 2), 0
+    changed, right = answers != searched.predictions[rows, None], answers == searched.labels[rows, None]
+    flips: list[Flips | None] = []
+    for planned_edits in planned:
+        if planned_edits is None:
+            flips.append(None)
+            continue
+        removed = slice(done, done + len(planned_edits.removed))
+        added = slice(removed.stop, done := removed.stop + len(planned_edits.added))
+        flips.append(Flips(Effect.of(changed[removed]), Effect.of(changed[added]), Effect.of(right[removed])))
+    return flips

@@ -22,8 +22,11 @@ FOLDS = 3
 SMOOTHING = 1.0  # rows added to each word's count, shared among the classes
 MOST_WEIGHTS = 1_000_000  # words times classes
 MOST_ROWS = 3000  # that are judged: of the slice's errors, of the other errors, and of the other right rows
-CLEAR = 0.5  # the share of the right rows that count as clear cases of their class
+# A clear case of a class has a margin that this share of its right rows reach. Nor has it more words for its label than
+# the share UNMIXED of them, as a text would that quotes one class and is of another.
+CLEAR, UNMIXED = 0.5, 0.75
 LEAST_OF_CLASS = 15  # right rows, for a class to have its own bar for a clear case
+LEAST_ERRORS = 30  # without the cue, to compare with
 LEAST_GAP = 0.2  # between the clear cases among right and wrong rows elsewhere, for the opinion to count
 
 
@@ -31,6 +34,7 @@ LEAST_GAP = 0.2  # between the clear cases among right and wrong rows elsewhere,
 class Opinion:
     with_model: Share  # of the slice's errors
     with_label: Share
+    other_with_label: Share  # of the errors without the cue
     clear: Share  # the slice's errors that are clear cases of the model's answer
     other_errors: Share  # the same, among the rows without the cue
     other_right: Share
@@ -45,8 +49,21 @@ class Opinion:
         """Whether the slice's errors are more like right answers than like the other errors."""
         middle = (self.other_right.rate + self.other_errors.rate) / 2
         # Where the model has next to no other errors, the slice is held against the least that such errors show.
-        usual = self.other_errors if self.other_errors.n >= 30 else Share(self.other_errors.hits + 5, 30)
+        usual = (
+            self.other_errors
+            if self.other_errors.n >= LEAST_ERRORS
+            else Share(self.other_errors.hits + 5, LEAST_ERRORS)
+        )
         return self.is_informed and self.clear.rate >= middle and self.clear.exceeds(usual)
+
+    @property
+    def fails_without_cue(self) -> bool:
+        """Whether hiding the cue recovers no more of the labels than it does of the other errors."""
+        return (
+            self.is_informed
+            and self.other_with_label.n >= LEAST_ERRORS
+            and self.with_label.rate < self.other_with_label.rate
+        )
 
     def as_json(self) -> dict[str, Any]:
         summary = (
@@ -59,6 +76,7 @@ class Opinion:
             "n": self.clear.n,
             "with_model": self.with_model.figure,
             "with_label": self.with_label.figure,
+            "with_label_in_other_errors": self.other_with_label.figure,
             "clear": self.clear.figure,
             "clear_in_other_errors": self.other_errors.figure,
             "clear_in_right_rows": self.other_right.figure,
@@ -90,13 +108,20 @@ class SecondModel:
         cued = self._totals(part.cued, slice(0) if part.cued_in_training is None else part.cued_in_training)
         # Without the cue's rows, it cannot learn their shortcut by other words. With them, it learns what their labels
         # have in common, such as a quotation that makes abuse harmless. A clear case is one for both.
-        outside, inside = (self._scores(rows, totals, allowed) for totals in (self.totals - cued, self.totals))
+        weights = [_weights(totals, allowed) for totals in (self.totals - cued, self.totals)]
+        presence, folds = self.counts.searched[rows][:, self.kept[allowed]], self.folds[rows]
+        outside, inside = (_scores(presence, folds, each) for each in weights)
         margins = np.minimum(_margins(outside, answers), _margins(inside, answers))
-        clear = margins > _bars(margins, answers, kinds == 2)
-        votes, own = outside[kinds == 0].argmax(axis=1), sets[0]
+        # A right row is held against a class that the wrong rows have as their label, or else against their answer.
+        labels, drawn = searched.labels[rows], np.resize(sets[0], len(rows))
+        stand_ins = np.where(searched.labels[drawn] == answers, searched.predictions[drawn], searched.labels[drawn])
+        support = _support(presence, folds, weights[0], np.where(kinds == 2, stand_ins, labels), answers)
+        clear = margins > np.maximum(_bars(margins, answers, kinds == 2, 1 - CLEAR), 0)
+        clear &= support <= _bars(support, answers, kinds == 2, UNMIXED)
+        votes = outside.argmax(axis=1)
         return Opinion(
-            Share.of(votes == searched.predictions[own]),
-            Share.of(votes == searched.labels[own]),
+            Share.of((votes == answers)[kinds == 0]),
+            *(Share.of((votes == labels)[kinds == kind]) for kind in range(2)),
             *(Share.of(clear[kinds == kind]) for kind in range(3)),
         )
 
@@ -116,17 +141,28 @@ class SecondModel:
         members = sparse.csr_array((np.ones(len(rows), dtype=np.float32), (cells, rows)), (size, presence.shape[0]))
         return np.asarray((members @ presence)[:, self.kept].toarray())
 
-    def _scores(self, rows: np.ndarray, totals: np.ndarray, allowed: np.ndarray) -> np.ndarray:
-        """(rows, classes): log likelihoods over the root of the number of words, so that length is no evidence."""
-        presence = self.counts.searched[rows][:, self.kept]
-        scores = np.zeros((len(rows), totals.shape[2]), dtype=np.float32)
-        for fold, counts in enumerate(totals):
-            sizes = counts.sum(axis=0) + 1
-            # A word's counts are drawn towards the classes' sizes, so that one never seen favours no class.
-            weights = np.log(counts / sizes + SMOOTHING / sizes.sum()) * allowed[:, None]
-            own = self.folds[rows] == fold
-            scores[own] = presence[own] @ weights
-        return np.asarray(scores / np.sqrt(np.maximum(presence @ allowed.astype(np.float32), 1))[:, None])
+
+def _weights(totals: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+    """(folds, allowed words, classes). Counts are drawn towards the classes' sizes, so an unseen word favours none."""
+    sizes = totals.sum(axis=1, keepdims=True) + 1
+    return np.asarray(np.log(totals[:, allowed] / sizes + SMOOTHING / sizes.sum(axis=2, keepdims=True)))
+
+
+def _scores(presence: sparse.csr_array, folds: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """(rows, classes): log likelihoods per word. A short text counts as one of middling length, as it says less."""
+    scores, lengths = np.zeros((len(folds), weights.shape[2]), dtype=np.float32), np.diff(presence.indptr)
+    for fold, own in enumerate(weights):
+        scores[folds == fold] = presence[folds == fold] @ own
+    return np.asarray(scores / np.maximum(lengths, max(np.median(lengths), 1))[:, None])
+
+
+def _support(
+    presence: sparse.csr_array, folds: np.ndarray, weights: np.ndarray, labels: np.ndarray, answers: np.ndarray
+) -> np.ndarray:
+    """(rows,): the weight of those words of a row that speak for its label against the answer."""
+    rows, words = presence.tocoo().coords
+    lean = weights[folds[rows], words, labels[rows]] - weights[folds[rows], words, answers[rows]]
+    return np.bincount(rows, np.maximum(lean, 0), minlength=len(folds))
 
 
 def _margins(scores: np.ndarray, answers: np.ndarray) -> np.ndarray:
@@ -135,9 +171,9 @@ def _margins(scores: np.ndarray, answers: np.ndarray) -> np.ndarray:
     return np.asarray(scores[is_answer] - np.where(is_answer, -np.inf, scores).max(axis=1))
 
 
-def _bars(margins: np.ndarray, answers: np.ndarray, is_right: np.ndarray) -> np.ndarray:
-    """(rows,): the margin above which a row is a clear case of its answer."""
-    bars = np.full(len(margins), np.quantile(margins[is_right], 1 - CLEAR))
+def _bars(values: np.ndarray, answers: np.ndarray, is_right: np.ndarray, quantile: float) -> np.ndarray:
+    """(rows,): a quantile of the values of the right rows that have the same answer."""
+    bars = np.full(len(values), np.quantile(values[is_right], quantile))
     for answer in np.flatnonzero(np.bincount(answers[is_right]) >= LEAST_OF_CLASS):
-        bars[answers == answer] = np.quantile(margins[is_right & (answers == answer)], 1 - CLEAR)
-    return np.asarray(np.maximum(bars, 0))
+        bars[answers == answer] = np.quantile(values[is_right & (answers == answer)], quantile)
+    return bars
