@@ -16,11 +16,13 @@ from orchestrator.report.pages import render
 from orchestrator.results.metric_records import Metrics
 from orchestrator.results.records import TrialRecord
 from orchestrator.results.study import Say, Study
+from trainers.data.searched import SEARCHED_TEST
 from trainers.errors import InputError, TrainingError
 from trainers.metrics.accuracy import measure
 from trainers.metrics.decision import Threshold, decide
 from trainers.models.classifiers import load_tokenizer
 from trainers.models.exported import Description, save_model
+from trainers.models.pretrained import DESCRIPTION
 from trainers.training.inference import CLOSE_CALL
 from trainers.training.predictor import Predictor
 
@@ -85,6 +87,8 @@ def export(study: Study, trial: TrialRecord, folder: Path, say: Say) -> Checked:
             about=about,
             checked=checked,
             base=base,
+            description_name=DESCRIPTION,
+            searched=[each for each in study.results.warnings if each.startswith(SEARCHED_TEST)],
             summary=summary(study.results, trial.method),
             budget=method_budget(study.results, trial.method),
         )

@@ -99,7 +99,7 @@ def searched_warnings(
     return [
         f"{SEARCHED_TEST}: discover saw {share[0].lower()}{share[1:]}{estimate} when it made the findings. The groups "
         "were chosen for a model's errors on these very rows, so a gain on them is likely to look too large. Search "
-        "other rows, as `discover ROOT/NAME` does for a sweep without folds, or test on new ones."
+        "other rows, such as the validation rows of a sweep without folds, or test on new ones."
     ]
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from orchestrator.commands.starter.grouping import suited_groups
+from orchestrator.config.groups_file import with_file
 from orchestrator.config.validation import validated
 from trainers.data.corpus import Corpus, load_corpus
 from trainers.data.formats.table import Table, Wanted
@@ -18,7 +19,7 @@ from trainers.errors import InputError, listed
 
 def suited_data(block: dict[str, Any], as_given: bool, choices: list[str]) -> tuple[DataSettings, Corpus]:
     """The settings that suit a source, and the data that they give. `as_given` leaves the groups alone."""
-    groups = dict(block.get("groups", {}))
+    groups = dict(with_file(block.get("groups", {}), "data.groups"))
     # These two are refused without bins, which may be chosen below.
     spelling = {key: groups.pop(key) for key in ("decimal", "date_order") if key in groups}
     settings = validated(DataSettings, block | {"groups": groups}, "data")

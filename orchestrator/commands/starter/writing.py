@@ -32,6 +32,12 @@ def write_starter(
     anchor_paths(given, Path.cwd())
     choices: list[str] = []
     settings, corpus = suited_data(given["data"], as_given, choices)
+    groups_file = given["data"].get("groups", {}).get("file")
+    if not settings.has_attributes:
+        choices.append(
+            "data.groups: none, so the classes are the groups. After a run, `robust-sweep discover ROOT/NAME` finds "
+            "where its model fails, and writes groups for the next."
+        )
     min_size = suited_min_size(corpus, choices)
     small = needs_folds(corpus, min_size, choices)
 
@@ -44,6 +50,7 @@ def write_starter(
         name=name if name and name.lower() not in RESERVED_NAMES else "sweep",
         source=_relative(str(settings.source), path),
         data=settings,
+        groups_file=groups_file and _relative(groups_file, path),
         split_names=settings.splits.model_dump(exclude_none=True),
         bins={column: _plain_edges(rule) for column, rule in (settings.groups.bins or {}).items()},
         looks_like_votes=corpus.looks_like_votes,

@@ -49,6 +49,9 @@ data:
   # folds: {{ folds }}   # tests every row once, and so costs {{ folds }} times the trainings
 {% endif %}
   groups:
+{% if groups_file %}
+    file: {{ groups_file | quoted }}   # the findings of `robust-sweep discover`
+{% endif %}
 {% if data.groups.columns %}
     columns: {{ data.groups.columns | quoted }}
 {% endif %}
@@ -63,10 +66,10 @@ data:
       : {{ rule | quoted }}
 {% endif %}
 {% endfor %}
-{% for key in ("decimal", "date_order") if data.groups[key] %}
+{% endif %}
+{% for key in ("decimal", "date_order") if data.groups[key] and (bins or data.groups.findings) %}
     {{ key }}: {{ data.groups[key] }}
 {% endfor %}
-{% endif %}
 {% if data.groups.overlapping %}
     overlapping: {{ data.groups.overlapping | quoted }}   # yes-or-no columns, each scored by itself
 {% endif %}
@@ -74,6 +77,9 @@ data:
     with_label: true   # each class within each of those is a group; with false, the columns alone make one
 {% else %}
     # columns: [segment]   # without any, the classes are the groups
+{% if not groups_file %}
+    # file: found/groups.yaml   # after a run, `robust-sweep discover ROOT/NAME -o found` writes it
+{% endif %}
 {% endif %}
     min_size: {{ min_size }}   # a group with fewer validation or test rows is shown, but is never the worst group
 

@@ -276,3 +276,16 @@ def test_the_rule_is_shrunk_and_folds_and_a_threshold_are_offered_where_they_sui
     taken = load_sweep(file).settings
     assert (taken.data.folds, taken.data.positive, taken.select.min_accuracy) == (folds, positive, 0.9)
     assert bool(taken.select.threshold) == bool(positive)
+
+
+def test_without_groups_it_points_to_discover_and_then_takes_its_file():
+    settings, corpus, said = started(table(400))
+    assert corpus.group_names == ["a", "b"] and "group_dro" not in settings.methods
+    assert "`robust-sweep discover ROOT/NAME`" in said and "discover" in Path("sweeps/new.yaml").read_text()
+
+    Path("groups.yaml").write_text("format: 1\nfindings: [{name: first, column: text, words: [0, 1, 2]}]\n")
+    settings, found, said = started("data.csv", "--groups", "groups.yaml")
+    assert found.group_names[0] == "first" and "group_dro" in settings.methods
+    assert 'file: "../groups.yaml"' in Path("sweeps/new.yaml").read_text()
+    assert found.splits["test"].rows.tolist() == corpus.splits["test"].rows.tolist()
+    assert "--groups: " in refusal("data.csv", "--groups", "gone.yaml")
