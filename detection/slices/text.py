@@ -8,7 +8,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, lru_cache
-from itertools import chain, count
+from itertools import chain, count, pairwise
 
 import numpy as np
 import regex  # type: ignore[import-untyped]
@@ -36,7 +36,7 @@ def phrase(parts: Sequence[str]) -> str:
     """Tokens as a person would write them, and as `tokens` reads them back."""
     spaced = " ".join(parts)
     joined = parts[0]
-    for before, token in zip(parts, parts[1:], strict=False):
+    for before, token in pairwise(parts):
         close = (_JOINS_ON.fullmatch(token) and before.isalnum()) or (
             _STANDS_ALONE.match(token) and _STANDS_ALONE.match(before)
         )
@@ -123,6 +123,11 @@ class TokenizedColumn:
     def presence(self) -> sparse.csr_array:
         """(rows, vocabulary): a one where the row has the token."""
         return presence_matrix(self.ids, self.starts, len(self.vocabulary))
+
+    @cached_property
+    def row_counts(self) -> np.ndarray:
+        """(vocabulary,): how many rows have each token."""
+        return np.bincount(self.presence.indices, minlength=len(self.vocabulary))
 
     @cached_property
     def is_word(self) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""The slices that are tried, one file for each kind."""
