@@ -13,7 +13,7 @@ from trainers.data.spelling import fold
 from trainers.settings import Names, SettingError, Settings
 
 HASH_BYTES = 6  # against 100,000 hashes, a row matches by accident with a chance of 4 in 10 billion
-MOST_HASHES = 100_000  # which take about 570 kB of a groups file
+MOST_HASHES = 100_000  # which take under 600 kB of a groups file
 SEARCHED_TEST = "Test rows were searched"  # how the warning begins
 
 Columns = Mapping[str, Sequence[str]]
