@@ -42,7 +42,7 @@ RELATED_INTENTS = (  # patterns of Banking77's names
     "card_arrival|card_delivery|order_physical|spare_card",
     "fee_charged|_charge$",
 )
-LATIN, CYRILLIC = "abcdefghijklmnopqrstuvwxyz", "абцдефгхийклмнопщрстувшжыз"  # noqa: RUF001
+LATIN, CYRILLIC = "abcdefghijklmnopqrstuvwxyz", "абцдефгхийклмнопщрстувшжыз"
 TO_CYRILLIC = str.maketrans(LATIN + LATIN.upper(), CYRILLIC + CYRILLIC.upper())
 
 
