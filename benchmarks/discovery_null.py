@@ -13,17 +13,18 @@ from scipy.stats import binomtest
 
 from benchmarks.discovery_data import Table, predictions_with, read, table_of
 from benchmarks.planting import DATA_SETS, DEVELOPMENT, FINAL
+from detection.slices.search import find_slices
 
 ROWS = 3000
 ERROR_RATES = (0.05, 0.35)  # between which a run's, or a class's, is drawn
 CORRELATIONS = (1.0, 0.3)  # of two errors in a cluster: wholly and partly
-COPIES = "copies of a row"
+COPIES, TRANSLATIONS = "copies of a row", "NusaX's translations"
 CLUSTERS: dict[str, tuple[str, Callable[[pd.DataFrame], pd.Series]]] = {
     "FEVER's evidence": ("FEVER", lambda frame: frame["evidence"]),
     "the first sentence of FEVER's evidence": ("FEVER", lambda frame: frame["evidence"].str.partition(" . ")[0]),
     "MultiNLI's premise": ("MultiNLI", lambda frame: frame["premise"]),
     "HateCheck's template": ("HateCheck", lambda frame: frame["templ_id"]),
-    "NusaX's text, in 12 languages": ("NusaX", lambda frame: frame["id"]),
+    TRANSLATIONS: ("NusaX", lambda frame: frame["id"]),
     COPIES: ("EDOS", lambda frame: frame["rewire_id"]),
 }
 
@@ -44,6 +45,7 @@ SCENARIOS = [
     Scenario(by_class=True),
     *(Scenario(cluster, given) for given in (True, False) for cluster in CLUSTERS),
 ]
+HIDDEN = Scenario(TRANSLATIONS, given=False)  # neither the text nor a column shows its clusters, so it is listed apart
 
 
 class Sample(NamedTuple):
@@ -77,8 +79,6 @@ def sample(data: Path, scenario: Scenario, run: int, rng: np.random.Generator) -
 
 
 def false_findings(data: Path, seed: int, scenario: Scenario, run: int) -> list[str]:
-    from detection.slices.search import find_slices
-
     rng = np.random.default_rng([seed, SCENARIOS.index(scenario), run])
     table, predictions, clusters = sample(data, scenario, run, rng)
     given = clusters if scenario.given else None
@@ -108,9 +108,9 @@ def main() -> None:
             for run in np.flatnonzero(reported[scenario]):
                 print(f"{scenario}, run {run}: {len(found[run])} findings. {found[run][0]}", flush=True)
     print("\n| Errors | Runs | With a finding | Share, with its 95% interval |\n| --- | ---: | ---: | ---: |")
-    for scenario, runs in reported.items():
-        print(_row(str(scenario), runs))
-    print(_row("**All**", [run for runs in reported.values() for run in runs]))
+    hidden = reported.pop(HIDDEN, [])
+    rows = {**reported, "**All of these**": [run for runs in reported.values() for run in runs], HIDDEN: hidden}
+    print(*(_row(str(name), runs) for name, runs in rows.items() if runs), sep="\n")
 
 
 if __name__ == "__main__":

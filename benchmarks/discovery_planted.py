@@ -8,8 +8,11 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.planting import DEVELOPMENT, ENOUGH_OVERLAP, FINAL, KINDS, TOP, Plan, jaccard, plans, plant
+from benchmarks.discovery_peers import CACHE, TUNED, peer_overlaps
+from benchmarks.planting import DEVELOPMENT, ENOUGH_OVERLAP, FINAL, KINDS, TOP, Case, Plan, jaccard, plans, plant
+from detection.slices.search import find_slices
 
+OURS = "discover"
 BREAKDOWNS: tuple[Callable[[Plan], str], ...] = (
     lambda plan: plan.kind.capitalize(),
     lambda plan: f"{plan.rate:.0%} errors",
@@ -26,11 +29,8 @@ class Outcome(NamedTuple):
     account: str
 
 
-def search(data: Path, plan: Plan) -> Outcome:
-    from detection.slices.search import find_slices
-
-    case = plant(data, plan)
-    started = time.process_time()
+def search(case: Case) -> Outcome:
+    plan, started = case.plan, time.process_time()
     findings = find_slices(case.table.fields(), case.table.labels, case.predictions, case.table.classes).findings
     seconds, overlaps = time.process_time() - started, [jaccard(case.planted, each.rows) for each in findings]
     lines = [
@@ -46,7 +46,16 @@ def search(data: Path, plan: Plan) -> Outcome:
     return Outcome(max(overlaps[:TOP], default=0.0), int(others), seconds, "\n".join(lines))
 
 
-def print_table(chosen: Sequence[Plan], overlaps: dict[str, list[float]]) -> None:
+def run_case(data: Path, methods: list[str], cache: Path, plan: Plan) -> tuple[Outcome | None, list[float]]:
+    """Our outcome, and each method's best overlap."""
+    case, peers = plant(data, plan), [name for name in methods if name in TUNED]
+    overlaps = dict(zip(peers, peer_overlaps(case, [TUNED[name] for name in peers], cache), strict=True))
+    if outcome := search(case) if OURS in methods else None:
+        overlaps[OURS] = outcome.overlap
+    return outcome, [overlaps[name] for name in methods]
+
+
+def print_table(chosen: Sequence[Plan], overlaps: dict[str, Sequence[float]]) -> None:
     """`overlaps` has each method's best overlap in each case."""
     print(f"\n| Slices found | Cases | {' | '.join(overlaps)} |\n| --- |{' ---: |' * (len(overlaps) + 1)}")
     for breakdown in BREAKDOWNS:
@@ -60,6 +69,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of data sets")
     parser.add_argument("--seed", type=int, default=DEVELOPMENT, help=f"the published figures are of {FINAL}")
+    parser.add_argument("--methods", nargs="+", choices=[OURS, *TUNED], default=[OURS])
+    parser.add_argument("--cache", type=Path, default=CACHE, help="where the peers' result for each case is kept")
     parser.add_argument("--kind", nargs="+", choices=list(KINDS))
     parser.add_argument("--rate", nargs="+", type=float)
     parser.add_argument("--case", nargs="+", type=int, help="the numbers of cases")
@@ -74,16 +85,19 @@ def main() -> None:
         and (not given.rate or plan.rate in given.rate)
         and (not given.case or plan.number in given.case)
     ][:: given.every]
-    outcomes = []
+    outcomes, overlaps = [], []
     with ProcessPoolExecutor(given.processes) as pool:
-        for outcome in pool.map(partial(search, given.data), chosen):
-            outcomes.append(outcome)
-            if given.show == "all" or (given.show == "misses" and outcome.overlap < ENOUGH_OVERLAP):
-                print(outcome.account, flush=True)
-    print_table(chosen, {"`discover`": [each.overlap for each in outcomes]})
-    seconds, others = sum(each.seconds for each in outcomes), sum(each.others > 0 for each in outcomes)
-    print(f"\n`discover` took {seconds / len(chosen):.1f} CPU seconds a case.")
-    print(f"In {others} of {len(chosen)} cases it also gave a finding that lies mostly outside the slice.")
+        for outcome, each in pool.map(partial(run_case, given.data, given.methods, given.cache), chosen):
+            overlaps.append(each)
+            if outcome:
+                outcomes.append(outcome)
+                if given.show == "all" or (given.show == "misses" and outcome.overlap < ENOUGH_OVERLAP):
+                    print(outcome.account, flush=True)
+    print_table(chosen, dict(zip(given.methods, zip(*overlaps, strict=True), strict=True)))
+    if outcomes:
+        seconds, others = sum(each.seconds for each in outcomes), sum(each.others > 0 for each in outcomes)
+        print(f"\n`discover` took {seconds / len(chosen):.1f} CPU seconds a case.")
+        print(f"In {others} of {len(chosen)} cases it also gave a finding that lies mostly outside the slice.")
 
 
 if __name__ == "__main__":
