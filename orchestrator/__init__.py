@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from orchestrator.commands.discover import discover
     from orchestrator.commands.evaluate import evaluate
     from orchestrator.commands.run import run_sweep
     from orchestrator.config.sweep_file import load_sweep
@@ -22,6 +23,7 @@ __all__ = [
     "Method",
     "Objective",
     "Weighting",
+    "discover",
     "evaluate",
     "load_results",
     "load_sweep",
@@ -38,6 +40,7 @@ _HOMES = {
     "Method": "trainers.methods.base",
     "Objective": "trainers.training.objective",
     "Weighting": "trainers.methods.base",
+    "discover": "orchestrator.commands.discover",
     "evaluate": "orchestrator.commands.evaluate",
     "load_results": "orchestrator.results.files",
     "load_sweep": "orchestrator.config.sweep_file",

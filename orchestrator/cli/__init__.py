@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from orchestrator.cli import evaluation, models, results, roots, starter, sweeps
+from orchestrator.cli import discovery, evaluation, models, results, roots, starter, sweeps
 from trainers.errors import InputError, TrainingError
 
 BAD_INPUT, INTERRUPTED = 2, 130
@@ -39,7 +39,7 @@ def main() -> None:
     """Train and compare methods that fix a text classifier's worst group.
 
     Try `robust-sweep run quickstart`, or start from your own file with `robust-sweep init`. To see where a model
-    that you already have fails, try `robust-sweep evaluate`.
+    that you already have fails, try `robust-sweep evaluate` and `robust-sweep discover`.
     """
     # torch, transformers, Ray and MLflow make millions of lasting objects. Searching them for garbage would add
     # seconds to each run, during the imports and again at exit.
@@ -48,7 +48,7 @@ def main() -> None:
 
 
 for command in (
-    evaluation.evaluate,
+    *(evaluation.evaluate, discovery.discover),
     *(starter.init, sweeps.plan, sweeps.run),
     *(results.report, results.audit, results.compare),
     *(models.export, models.predict),

@@ -75,6 +75,10 @@ reading_options = _together(
     click.option("--several-labels", type=click.Choice(["drop", "keep"]), help="Rows that have more than one label."),
     click.option("--votes", type=click.Choice(["majority"]), help="Rows with the same text become one row."),
 )
+quantity_options = _together(
+    click.option("--decimal", type=click.Choice(["point", "comma"]), help="Of numbers such as 1,250."),
+    click.option("--date-order", type=click.Choice(["dmy", "mdy", "ymd"]), help="Of dates such as 5/3/2024."),
+)
 group_options = _together(
     _columns("--group", "Segments that must all be served well."),
     _columns("--overlapping", "Yes-or-no columns, each scored by itself."),
@@ -85,8 +89,7 @@ group_options = _together(
         callback=_bins,
         help="Groups of numbers or dates: edges (age=30,50), a count (age=4), or year, quarter or month.",
     ),
-    click.option("--decimal", type=click.Choice(["point", "comma"]), help="Of binned numbers such as 1,250."),
-    click.option("--date-order", type=click.Choice(["dmy", "mdy", "ymd"]), help="Of binned dates such as 5/3/2024."),
+    quantity_options,
 )
 split_options = _together(
     click.option("--split-column", metavar="COLUMN", help="Says train, validation or test. Default: `split`."),

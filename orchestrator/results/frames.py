@@ -15,21 +15,28 @@ _FIGURES = (*METRICS, "train_weighted_accuracy", "threshold")
 
 
 def to_frame(results: Content, what: str | None = None) -> "pd.DataFrame":
-    """One table of what `run_sweep`, `load_results` or `evaluate` returned.
+    """One table of what `run_sweep`, `load_results`, `evaluate` or `discover` returned.
 
     Of a sweep, `what` is "trials" (the default), "methods", "groups", "slices" or "comparisons". Of an evaluation it
-    is "metrics" (the default), "groups", "slices", "comparisons" or "requirements".
+    is "metrics" (the default), "groups", "slices", "comparisons" or "requirements". Of a discovery it is "findings"
+    (the default), "rows", "examples" or "classes".
     """
     if isinstance(results, Mapping) and "trials" in results:
         tables = _OF_SWEEP
     elif isinstance(results, Mapping) and {"metrics", "slices", "groups"} <= results.keys():
         tables = _OF_EVALUATION
+    elif isinstance(results, Mapping) and {"findings", "searched"} <= results.keys():
+        tables = _OF_DISCOVERY
     else:
-        raise InputError(f"to_frame takes what run_sweep, load_results or evaluate returns, not {results!r:.80}.")
+        raise InputError(
+            f"to_frame takes what discover, run_sweep, load_results or evaluate returns, not {results!r:.80}."
+        )
     what = next(iter(tables)) if what is None else what
     if what not in tables:
         raise InputError(f"to_frame: these results have no table {what!r}. {nearest(str(what), tables)}")
-    return pd.DataFrame(tables[what](results))
+    return pd.DataFrame(
+        tables[what](results), columns=_DISCOVERY_COLUMNS.get(what) if tables is _OF_DISCOVERY else None
+    )
 
 
 def _trials(results: Content) -> Rows:
@@ -115,6 +122,22 @@ def _differences(evaluation: Content) -> Rows:
         yield from ({"metric": name} | place | _flat(part[name]) for name in METRICS if name in part)
 
 
+def _findings(discovery: Content) -> Rows:
+    for finding in discovery["findings"]:
+        yield _flat(finding) | {"words": finding["words"], "diagnosis": (finding["reason"] or {}).get("diagnosis")}
+
+
+def _rows_found(discovery: Content) -> Rows:
+    return ({"finding": each["name"], "row": row} for each in discovery["findings"] for row in each["rows"])
+
+
+def _examples(discovery: Content) -> Rows:
+    for finding in discovery["findings"]:
+        for example in finding["examples"]:
+            texts = dict(zip(("text", "text_pair"), (each["text"] for each in example["texts"]), strict=False))
+            yield {"finding": finding["name"]} | _flat(example) | texts
+
+
 def _flat(record: Content) -> dict[str, Any]:
     """The record's plain values, with two columns for the ends of each interval."""
     row = {key: value for key, value in record.items() if key != "interval" and not isinstance(value, dict | list)}
@@ -137,4 +160,19 @@ _OF_EVALUATION: dict[str, Callable[[Content], Rows]] = {
     "slices": _slices,
     "comparisons": _differences,
     "requirements": lambda evaluation: map(_flat, evaluation["requirements"]),
+}
+_OF_DISCOVERY: dict[str, Callable[[Content], Rows]] = {
+    "findings": _findings,
+    "rows": _rows_found,
+    "examples": _examples,
+    "classes": lambda discovery: map(_flat, discovery["classes"]),
+}
+# So that a table has its columns even if nothing was found.
+_DISCOVERY_COLUMNS = {
+    "findings": [
+        *("name", "kind", "label", "column", "words", "n", "units"),
+        *("accuracy", "low", "high", "rest_accuracy", "p_value", "importance", "diagnosis"),
+    ],
+    "rows": ["finding", "row"],
+    "examples": ["finding", "row", "label", "prediction", "confidence", "text", "text_pair"],
 }

@@ -19,7 +19,7 @@ from trainers.metrics.truth import GroundTruth
 T = TypeVar("T")
 
 ROWS_FORMAT = 1
-KEPT_SPLITS = ("train", "test")
+KEPT_SPLITS = ("train", "validation", "test")  # the results of earlier releases lack the validation rows
 
 
 def rows_paths(key: str) -> dict[str, str]:
@@ -27,8 +27,8 @@ def rows_paths(key: str) -> dict[str, str]:
 
 
 def write_rows(root: Root, name: str, key: str, splits: Mapping[str, Split]) -> dict[str, str]:
-    """Writes the training and test rows. Returns their paths, relative to the sweep's folder."""
-    paths = rows_paths(key)
+    """Writes the rows of each split. Returns their paths, relative to the sweep's folder."""
+    paths = {split: path for split, path in rows_paths(key).items() if split in splits}
     for split, path in paths.items():
         own, truth = splits[split], splits[split].truth
         columns = {

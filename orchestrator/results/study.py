@@ -129,17 +129,22 @@ class Study:
         """The labels that the trial was trained on, with any planted noise."""
         return noisy_labels(self.train.truth.labels, len(self.results.classes), trial.label_noise)
 
-    def test_predictions(self, trial: TrialRecord) -> np.ndarray:
+    def predictions(self, trial: TrialRecord, split: str, column: str = "prediction") -> np.ndarray:
+        """The class ids that the trial predicts or, from the column `label`, that it should."""
         ids = {name: i for i, name in enumerate(self.results.classes)}
         return read_parquet(
-            self.folder, trial.predictions["test"], lambda t: np.array([ids[n] for n in t["prediction"].to_pylist()])
+            self.folder, trial.predictions[split], lambda t: np.array([ids[n] for n in t[column].to_pylist()])
         )
 
-    def test_probabilities(self, trial: TrialRecord) -> np.ndarray:
+    def probabilities(self, trial: TrialRecord, split: str) -> np.ndarray:
         columns = [f"p_{name}" for name in self.results.classes]
-        return read_parquet(
-            self.folder, trial.predictions["test"], lambda t: np.column_stack(t.select(columns).columns)
-        )
+        return read_parquet(self.folder, trial.predictions[split], lambda t: np.column_stack(t.select(columns).columns))
+
+    def test_predictions(self, trial: TrialRecord) -> np.ndarray:
+        return self.predictions(trial, "test")
+
+    def test_probabilities(self, trial: TrialRecord) -> np.ndarray:
+        return self.probabilities(trial, "test")
 
     def despite_damage(self, work: Callable[[], T], say: Say) -> T:
         """Does `work`, which computes what the store lacks, or says what to run."""

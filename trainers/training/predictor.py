@@ -44,7 +44,7 @@ class Scorer:
         parts, total = [], len(texts[0])
         for start in range(0, total, CHUNK_ROWS):
             tokens = self._tokens([column[start : start + CHUNK_ROWS] for column in texts], normalized)
-            batches, outputs, done = list(_batches(tokens.lengths, BATCH_TOKENS[self._device.type])), [], 0.0
+            batches, outputs, done = list(length_batches(tokens.lengths, BATCH_TOKENS[self._device.type])), [], 0.0
             work = (tokens.lengths + 1) / (tokens.lengths + 1).sum() * len(tokens)
             for rows in batches:
                 outputs.append(self._batch_logits(tokens, rows))
@@ -94,7 +94,7 @@ class Predictor(Scorer):
         super().__init__(model, tokenizer, about)
 
 
-def _batches(lengths: np.ndarray, tokens: int) -> Iterator[np.ndarray]:
+def length_batches(lengths: np.ndarray, tokens: int) -> Iterator[np.ndarray]:
     """Rows of similar length, which need little padding. The longest come first, so a lack of memory shows at once."""
     order, start = np.argsort(-lengths, kind="stable"), 0
     while start < len(order):

@@ -9,7 +9,7 @@ from orchestrator.commands.scoring.grouping import given_groups, group_rows
 from orchestrator.commands.scoring.models import Model
 from orchestrator.commands.scoring.options import Answering, Grouping, Reading
 from orchestrator.commands.scoring.progress import Status
-from orchestrator.commands.scoring.rows import Rows, data_settings, read_rows, training_rows_note
+from orchestrator.commands.scoring.rows import Rows, data_settings, read_rows, texts_as_seen, training_rows_note
 from orchestrator.commands.scoring.source import open_source
 from trainers.data.groups import cluster_ids
 from trainers.errors import InputError
@@ -45,7 +45,8 @@ def load_case(
 
     matched = Matched.of(rows, sources, answering, notes)
     classes = matched.matching.classes
-    truth = group_rows(rows.table, settings.label, matched.labels, classes, settings.groups, grouping, notes)
+    seen = texts_as_seen(rows.table, rows.settings.text, next(iter(models), None))
+    truth = group_rows(rows.table, settings.label, matched.labels, classes, settings.groups, grouping, notes, seen)
     clusters = cluster_ids(rows.table, settings.cluster) if settings.cluster else None
     truth = replace(truth, clusters=clusters, positive=matched.matching.positive)
     return Case(source.name, rows, classes, truth, matched.predict(answering, status, notes))

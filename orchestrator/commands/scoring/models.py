@@ -1,8 +1,10 @@
 """Finds the model that a name stands for: an export, a run, or any Hugging Face classifier."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -16,7 +18,7 @@ from trainers.data.spelling import fold
 from trainers.errors import InputError, first_line, listed
 from trainers.models.exported import Description, read_description
 from trainers.models.fine_tuned import USUAL_LENGTH, FineTuned
-from trainers.models.pretrained import DESCRIPTION, ModelSettings, locate
+from trainers.models.pretrained import DESCRIPTION, ModelSettings, Pretrained, locate
 
 if TYPE_CHECKING:
     from trainers.training.predictor import Scorer
@@ -95,7 +97,7 @@ def find_model(
     if not is_run and (method is not None or seed is not None):
         raise InputError(f"--method and --seed choose among the models of a run, ROOT/NAME, and {name} is not one.")
     if not is_run and not (path / DESCRIPTION).is_file():
-        return _fine_tuned(name, path, flag, max_length)
+        return _fine_tuned(name, flag, max_length)
     if max_length is not None:
         raise InputError(f"--max-length: {name} reads as many tokens as it was trained with. Remove the flag.")
     return _run(name, method, seed, say) if is_run else _export(name, path)
@@ -111,32 +113,52 @@ def _export(name: str, folder: Path) -> Model:
     return Model(name, about.classes, load, about, about.positive)
 
 
-def _run(name: str, method: str | None, seed: int | None, say: Say) -> Model:
-    study = Study.at(name)
-    trial = study.model(method, seed)
-
+def run_scorer(study: Study, trial: TrialRecord, say: Say) -> "Scorer":
+    """`say` is told before a model whose weights are gone is trained again."""
     from orchestrator.commands.export import describe
     from orchestrator.commands.weights import pretrained_of, trial_model
     from trainers.models.classifiers import load_tokenizer
     from trainers.training.predictor import Scorer
 
-    def load() -> Scorer:
-        return Scorer(trial_model(study, trial, say).classifier, load_tokenizer(pretrained_of(study)), about)
+    classifier = trial_model(study, trial, say).classifier
+    return Scorer(classifier, load_tokenizer(pretrained_of(study)), describe(study, trial))
 
+
+def _run(name: str, method: str | None, seed: int | None, say: Say) -> Model:
+    study = Study.at(name)
+    trial = study.model(method, seed)
+
+    from orchestrator.commands.export import describe
+
+    load = partial(run_scorer, study, trial, say)
     about, shown = describe(study, trial), f"{name.partition('?')[0]} ({describe_trial(trial)})"
     notes = list(filter(None, [study.caveat]))
     return Model(shown, about.classes, load, about, about.positive, notes=notes, run=(study, trial))
 
 
-def _fine_tuned(name: str, path: Path, flag: str, max_length: int | None) -> Model:
+def locate_named(name: str, flag: str, advice: str, marks: str = "config.json") -> Pretrained:
+    """The files of a Hugging Face model, in a folder or on the Hub. `marks` are the files that a folder could have."""
+    path = Path(name).expanduser()
     on_hub = _HUB_ID.fullmatch(name) and not Path(name.split("/")[0]).exists()
-    if not on_hub and not (path / "config.json").is_file():
-        fault = f"has no {DESCRIPTION}, {RESULTS_NAME} or config.json" if path.is_dir() else "is not a folder"
-        raise InputError(f"{flag}: {name} {fault}. Give an export, a run (ROOT/NAME), or a Hugging Face classifier.")
+    if not name or (not on_hub and not (path / "config.json").is_file()):
+        raise InputError(f"{flag}: {name} {f'has no {marks}' if path.is_dir() else 'is not a folder'}. {advice}")
+    with _named_by(flag):
+        return locate(ModelSettings(name=name if on_hub else str(path.resolve())))
+
+
+@contextmanager
+def _named_by(flag: str) -> Iterator[None]:
     try:
-        found = FineTuned(locate(ModelSettings(name=name if on_hub else str(path.resolve()))), name)
+        yield
     except InputError as error:
         raise InputError(f"{flag}: {str(error).removeprefix('model.name: ')}") from error
+
+
+def _fine_tuned(name: str, flag: str, max_length: int | None) -> Model:
+    advice = "Give an export, a run (ROOT/NAME), or a Hugging Face classifier."
+    files = locate_named(name, flag, advice, f"{DESCRIPTION}, {RESULTS_NAME} or config.json")
+    with _named_by(flag):
+        found = FineTuned(files, name)
 
     def load() -> "Scorer":
         from trainers.training.predictor import Scorer

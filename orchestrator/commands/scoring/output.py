@@ -42,3 +42,10 @@ class OutputFolder:
 
     def write_json(self, name: str, content: Any, is_own: Callable[[Path], bool], tell: Callable[[str], None]) -> None:
         self.write(name, f"{json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False)}\n", is_own, tell)
+
+    def set_aside(self, name: str, tell: Callable[[str], None]) -> None:
+        """Renames a file to NAME.bak, if it is there."""
+        try:
+            Backup(lambda _: False, tell).make(self.path / name)
+        except OSError as error:
+            raise InputError(f"{self.path / name} cannot be renamed: {error.strerror}.") from error

@@ -15,6 +15,7 @@ from trainers.data.flags import binarized, is_flag_column
 from trainers.data.formats.table import Table, Wanted
 from trainers.data.group_settings import GroupSettings
 from trainers.data.labels import file_labels
+from trainers.data.normalize import normalize_fever
 from trainers.data.settings import DataSettings
 from trainers.data.spelling import fold
 from trainers.data.splitting.split_names import USUAL_NAMES
@@ -118,6 +119,13 @@ def read_rows(
         if blank := sum(not cell.strip() for cell in table.columns[column]):
             notes.append(f"{blank:,} of {len(table):,} rows have no text in {column!r}.")
     return Rows(table, settings, labels, ids)
+
+
+def texts_as_seen(table: Table, columns: Sequence[str], model: Model | None) -> dict[str, list[str]]:
+    """The texts as the model reads them."""
+    if model and model.training and model.training.normalize == "fever":
+        return {name: list(map(normalize_fever, table.columns[name])) for name in columns}
+    return {name: table.columns[name] for name in columns}
 
 
 def training_rows_note(source: Source, header: Sequence[str], label: str) -> list[str]:
