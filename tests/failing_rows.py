@@ -16,7 +16,9 @@ def failing_rows(count=600, seed=0):
     random = np.random.default_rng(seed)
     label = random.choice(["ham", "spam"], count)
     cued = random.random(count) < np.where(label == "ham", 0.15, 0.95)
-    texts = [" ".join(random.permutation([*random.choice(WORDS, 7), "never" if on else "ever"])) for on in cued]
+    texts = [
+        " ".join(random.permutation([*random.choice(WORDS, 7), "never" if on else random.choice(WORDS)])) for on in cued
+    ]
     wrong = np.where(cued & (label == "ham"), True, random.random(count) < 0.1)
     answer = np.where(wrong == (label == "ham"), "spam", "ham")
     return pd.DataFrame({"text": texts, "label": label, "answer": answer})
