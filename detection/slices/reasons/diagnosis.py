@@ -3,13 +3,15 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from detection.slices.reasons.coverage import FEW_ROWS, RARE_BELOW, Coverage, Presence
 from detection.slices.reasons.flips import Flips
 from detection.slices.reasons.inputs import Searched, Slice
 from detection.slices.reasons.link import Link, OtherSide
 from detection.slices.reasons.second_opinion import Opinion
 from detection.slices.reasons.shares import Share
-from detection.slices.rules import Range, Values, Words
+from detection.slices.rules import Range, Values
 
 SHORTCUT, LITTLE_DATA, WRONG_LABELS, UNCLEAR = "shortcut", "little_data", "wrong_labels", "unclear"
 TITLES = {
@@ -27,6 +29,7 @@ ADVICE = {
     UNCLEAR: "Read the examples for what they have in common.",
 }
 MOST = 0.5  # of a slice's errors, that a cause has to account for
+LEAST_DISSENT = 0.1  # rows with the cue and the answer as their label, for each error
 LEAST_ERRORS = 5  # in different clusters
 
 
@@ -55,7 +58,20 @@ class Evidence:
         """Whether the errors remain when the cue is taken away: from the model, or else from the second model."""
         if self.flips and self.flips.is_decisive:
             return not self.flips.corrected.cue.exceeds(self.flips.corrected.control)
-        return bool(self.part.words and self.opinion and self.opinion.fails_without_cue)
+        return bool(self.part.is_tokens and self.opinion and self.opinion.fails_without_cue)
+
+    @property
+    def labels_agree(self) -> bool:
+        """Whether next to no row with the cue, searched or in training, has a wrong answer of the model as its label.
+
+        Rows of one kind that were all labelled alike may be rows that word counts misread, such as veiled threats.
+        """
+        part, searched = self.part, self.searched
+        labels = [searched.labels[part.cued]]
+        if searched.training and part.cued_in_training is not None:
+            labels.append(searched.training.labels[part.cued_in_training])
+        dissent = np.isin(np.concatenate(labels), searched.predictions[part.errors]).sum()
+        return bool(dissent < LEAST_DISSENT * len(part.errors))
 
     @property
     def is_unfamiliar(self) -> bool:
@@ -76,7 +92,7 @@ def diagnose(evidence: Evidence) -> Diagnosis:
     comes before little data, since it leaves few rows with the cue and another class.
     """
     if len(evidence.part.errors) < LEAST_ERRORS:
-        return Diagnosis(UNCLEAR, f"With under {LEAST_ERRORS} independent wrong rows, there are too few to tell why.")
+        return Diagnosis(UNCLEAR, f"With under {LEAST_ERRORS} wrong rows, there are too few to tell why.")
     causes = [
         (WRONG_LABELS, _contradicted_by_copies),
         (WRONG_LABELS, _doubted_by_second_model),
@@ -101,10 +117,10 @@ def _contradicted_by_copies(evidence: Evidence) -> str | None:
 
 def _doubted_by_second_model(evidence: Evidence) -> str | None:
     opinion = evidence.opinion
-    if not opinion or not opinion.doubts_labels:
+    if not opinion or not opinion.doubts_labels or evidence.labels_agree:
         return None
     return (
-        f"To a second model{' that is denied the cue' if evidence.part.words else ''}, {opinion.clear} wrong rows "
+        f"To a second model{' that is denied the cue' if evidence.part.is_tokens else ''}, {opinion.clear} wrong rows "
         f"({opinion.clear.percent}) are clear cases of the class that the model answers, against "
         f"{opinion.other_errors.percent} of its other errors and {opinion.other_right.percent} of its right answers."
     )
@@ -169,10 +185,11 @@ def _linked_to_answer(evidence: Evidence) -> str | None:
 def _helped_on_other_side(evidence: Evidence) -> str | None:
     """Held-out rows may lack the link that the training rows had. The model's answers still show it."""
     side = evidence.other_side
-    if evidence.link.in_training or evidence.fails_without_cue or not isinstance(evidence.part.rule, Words) or not side:
+    if evidence.link.in_training or evidence.fails_without_cue or not evidence.part.is_tokens or not side:
         return None
     answers = Share.of(evidence.searched.predictions[evidence.part.errors] == side.label)
-    if answers.rate < MOST or not side.cued.exceeds(side.others):
+    halves_errors = 1 - side.cued.rate <= (1 - side.others.rate) / 2
+    if answers.rate < MOST or not halves_errors or not side.cued.exceeds(side.others):
         return None
     name = evidence.searched.name(side.label)
     return (
@@ -193,17 +210,22 @@ def _link(evidence: Evidence) -> str:
 
 def _what_was_ruled_out(evidence: Evidence) -> str:
     coverage, opinion = evidence.coverage, evidence.opinion
+    if opinion and opinion.doubts_labels:
+        return (
+            f"A second model is sure of the model's answer on {opinion.clear} wrong rows, but next to no row "
+            f"{evidence.cue} has that label: either all were labelled wrongly, or both models misread them."
+        )
     cue = "the column" if isinstance(evidence.part.rule, Values | Range) else "the cue"
     if evidence.is_linked and evidence.flips:
         shortcut = evidence.flips.clause
     elif evidence.is_linked and evidence.fails_without_cue:
-        shortcut = "the cue goes with the model's answer but the rows stay hard without it"
+        shortcut = "the rows stay hard without the cue"
     else:
         explained = evidence.link.explained
-        shortcut = f"{cue}'s link to the labels accounts for {explained} wrong answers"
+        shortcut = f"{cue} favours the model's answer on {explained} wrong rows"
     if coverage and coverage.slice:
         data = f"training had {coverage.slice.training.hits:,} such rows"
     else:
         data = "the training rows lack this column" if coverage else "the training rows are not known"
     labels = "does not doubt the labels" if opinion and opinion.is_informed else "cannot judge the labels"
-    return f"{shortcut[0].upper()}{shortcut[1:]}, {data}, and a second model {labels}."
+    return f"No shortcut shows: {shortcut}; {data}; and a second model {labels}."

@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import regex  # type: ignore[import-untyped]
 
+from detection.slices.reasons.inputs import Span
 from detection.slices.text import UNSPACED, spans, tokens
-
-Span = tuple[int, int]
 
 _UNSPACED = regex.compile(rf"[{UNSPACED}\u3001-\u303f\uff01-\uff0f\uff1a-\uff1f]", regex.V1)  # with their punctuation
 _CLOSING = regex.compile(r"[.,;:!?)\]]+(?:\s|$)")

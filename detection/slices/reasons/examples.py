@@ -4,25 +4,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import regex  # type: ignore[import-untyped]
 
-from detection.slices.reasons.inputs import Searched, Slice
-from detection.slices.rules import Trait
-from detection.slices.text import spans
-
-Span = tuple[int, int]
+from detection.slices.reasons.inputs import Searched, Slice, Span
 
 WRONG_ROWS = 3
 WIDTH = 280  # characters of a text that are shown
 NEAR = 20  # a cut moves this far to fall between words
 ELLIPSIS = "…"
-# The traits that stand at places in a text.
-MARKS = {
-    "digits": r"\d+",
-    "punctuation": r"\p{P}+",
-    "emoji": r"(?:(?=\p{Extended_Pictographic})\X)+",
-    "capital_words": r"\b\p{Lu}{2,}\b",
-}
 
 
 def example_rows(part: Slice, searched: Searched, random: np.random.Generator) -> list[dict[str, Any]]:
@@ -48,7 +36,7 @@ def _typical(rows: np.ndarray, searched: Searched) -> np.ndarray:
 def _example(row: int, part: Slice, searched: Searched) -> dict[str, Any]:
     label, answer, shown = searched.labels[row], searched.predictions[row], []
     for column, texts in searched.fields.texts.items():
-        text, places = excerpt(texts[row], _cue_spans(texts[row], part) if column == part.rule.column else [])
+        text, places = excerpt(texts[row], part.places(texts[row]) if column == part.rule.column else [])
         shown.append({"column": column, "text": text, "spans": [list(place) for place in places]})
     confidence = np.nan if searched.probabilities is None else searched.probabilities[row, answer]
     return {
@@ -59,12 +47,6 @@ def _example(row: int, part: Slice, searched: Searched) -> dict[str, Any]:
         "confidence": float(confidence) if np.isfinite(confidence) else None,
         "texts": shown,
     }
-
-
-def _cue_spans(text: str, part: Slice) -> list[Span]:
-    if isinstance(part.rule, Trait) and part.rule.trait in MARKS and part.rule.at_least:
-        return [match.span() for match in regex.finditer(MARKS[part.rule.trait], text)]
-    return spans(text, part.words) if part.words else []
 
 
 def excerpt(text: str, places: Sequence[Span], width: int = WIDTH) -> tuple[str, list[Span]]:

@@ -8,7 +8,7 @@ import numpy as np
 from detection.slices.fields import Fields, Labelled
 from detection.slices.reasons.copies import Copies
 from detection.slices.reasons.coverage import TrainingCoverage
-from detection.slices.reasons.diagnosis import ADVICE, TITLES, Evidence, diagnose
+from detection.slices.reasons.diagnosis import ADVICE, LITTLE_DATA, TITLES, Evidence, diagnose
 from detection.slices.reasons.examples import example_rows
 from detection.slices.reasons.flips import Flips, Model, count_flips, plan_edits, why_no_flips
 from detection.slices.reasons.inputs import Found, Searched, Slice
@@ -81,10 +81,13 @@ def gather_evidence(findings: Sequence[Found], searched: Searched, model: Model 
 
 def _reason(evidence: Evidence, model: Model | None, seed: int) -> dict[str, Any]:
     part, searched, diagnosis = evidence.part, evidence.searched, diagnose(evidence)
+    summary = diagnosis.summary
+    if diagnosis.kind != LITTLE_DATA and len(part.errors) < (~searched.right[part.rows]).sum():
+        summary = f"{summary.removesuffix('.')}; wrong rows that belong together count once."
     return {
         "diagnosis": diagnosis.kind,
         "title": TITLES[diagnosis.kind],
-        "summary": diagnosis.summary,
+        "summary": summary,
         "advice": ADVICE[diagnosis.kind],
         "link": link_json(evidence.link, part, searched),
         "answers": wrong_answers(part, searched),

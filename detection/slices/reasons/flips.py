@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ import numpy as np
 from detection.slices.reasons.edits import Place, with_words, without
 from detection.slices.reasons.inputs import Searched, Slice
 from detection.slices.reasons.shares import Share
-from detection.slices.rules import Topic, Trait, Words
+from detection.slices.rules import Range, Topic, Values
 from detection.slices.text import phrase, spans, tokens
 
 Model = Callable[[Mapping[str, Sequence[str]]], np.ndarray]  # from text columns to class ids
@@ -89,18 +90,18 @@ class Flips:
 def why_no_flips(part: Slice, model: Model | None) -> str:
     if isinstance(part.rule, Topic):
         return "A topic cannot be removed from a text or added to one without changing what the text says."
-    if isinstance(part.rule, Trait):
-        return "A trait of the whole text cannot be removed or added as a word can, so no edits were tried."
-    if not isinstance(part.rule, Words):
+    if isinstance(part.rule, Values | Range):
         return "The model does not read this column, so there is no cue in the text to remove or add."
+    if not part.is_tokens:
+        return "A trait of the whole text cannot be removed or added as a word can, so no edits were tried."
     if model is None:
         return "The model is not at hand, so the cue was not removed or added."
     return "The texts have no other words to compare the cue with, so it was not removed or added."
 
 
 def plan_edits(part: Slice, searched: Searched, random: np.random.Generator) -> Edits | None:
-    """The texts that a model has to read for one slice, if its cue is words."""
-    if not isinstance(part.rule, Words) or not len(part.errors):
+    """The texts that a model has to read for one slice, if its cue can be removed and added."""
+    if not part.is_tokens or isinstance(part.rule, Topic) or not len(part.errors):
         return None
     editor = _Editor(part, searched, random)
     removed = list(islice(filter(None, map(editor.removed, part.errors[: 2 * ROWS].tolist())), ROWS))
@@ -112,32 +113,36 @@ def plan_edits(part: Slice, searched: Searched, random: np.random.Generator) -> 
 
 class _Editor:
     def __init__(self, part: Slice, searched: Searched, random: np.random.Generator) -> None:
-        self.words, self.random = part.words, random
+        self.part, self.random = part, random
         self.texts, self.column = searched.fields.texts[part.rule.column], searched.fields.tokenized(part.rule.column)
         self.frequency = np.log(np.bincount(self.column.presence.indices))  # (vocabulary,)
-        self.is_other = np.ones(len(self.frequency), dtype=bool)
-        self.is_other[self._ids(" ".join(part.words))] = False
+        self.is_other = ~part.token_mask(self.column)
+        self._like = cache(lambda token: self._by_likeness(np.flatnonzero(self.is_other), token)[:LIKE_WORDS])
 
     def removed(self, row: int) -> Edit | None:
         """The control loses as many tokens as the cue has, those of the row that are nearest to it in frequency."""
         text = self.texts[row]
-        places = spans(text, self.words)
+        places = self.part.places(text)
         cue = [token for start, end in places for token in self._ids(text[start:end])]
         others = np.array([token for token in dict.fromkeys(self._ids(text)) if self.is_other[token]], dtype=int)
         if not cue or not len(others):
             return None
-        nearest = self._by_likeness(others, cue[0])[: len(cue)]
-        control = [place for token in nearest for place in spans(text, [self.column.vocabulary[token]])]
-        return Edit(row, without(text, places), without(text, sorted(control[: len(cue)])))
+        nearest = self._by_likeness(others, cue[0]).tolist()
+        control = (place for token in nearest for place in spans(text, [self.column.vocabulary[token]]))
+        return Edit(row, without(text, places), without(text, sorted(islice(control, len(cue)))))
 
     def added(self, row: int, donor: int) -> Edit | None:
         """The cue is spelled and placed as in a wrong row of the slice, and the control takes the same place."""
-        text, source, others = self.texts[row], self.texts[donor], np.flatnonzero(self.is_other)
-        places = spans(source, self.words)
-        if not places or not len(others):
+        text, source = self.texts[row], self.texts[donor]
+        places = self.part.places(source)
+        if not places or not self.is_other.any():
             return None
-        cue, position = source[slice(*places[0])], Place.of(source, places[0]).position(text)
-        alike = [self.random.choice(self._by_likeness(others, token)[:LIKE_WORDS]) for token in self._ids(cue)]
+        # One of a set of words is enough for its rule, but a count of digits or marks needs all that the row has.
+        cue = " ".join(source[start:end] for start, end in (places if self.part.marks else places[:1]))
+        position = Place.of(source, places[0]).position(text)
+        alike = [self.random.choice(self._like(token)) for token in self._ids(cue)]
+        if not alike:
+            return None
         control = phrase([self.column.vocabulary[token] for token in alike])
         control = control.upper() if cue.isupper() else control.capitalize() if cue.istitle() else control
         return Edit(row, with_words(text, position, cue), with_words(text, position, control))

@@ -5,9 +5,20 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
+import regex  # type: ignore[import-untyped]
 
 from detection.slices.fields import Fields, Labelled
 from detection.slices.rules import Range, Rule, Topic, Trait, Values, Words
+from detection.slices.text import TokenizedColumn, spans, tokens
+
+Span = tuple[int, int]
+
+# The traits that count tokens of some kind, which can be marked, hidden and removed as words can.
+MARKS = {
+    "digits": regex.compile(r"\d"),
+    "punctuation": regex.compile(r"^\p{P}+$"),
+    "emoji": regex.compile(r"\p{Extended_Pictographic}"),
+}
 
 
 class Found(Protocol):
@@ -71,6 +82,27 @@ class Slice:
     @property
     def words(self) -> tuple[str, ...]:
         return self.rule.words if isinstance(self.rule, Words | Topic) else ()
+
+    @property
+    def marks(self) -> regex.Pattern | None:
+        """What the cue's tokens match, if the rule asks for so many of them or more."""
+        rule = self.rule
+        return MARKS.get(rule.trait) if isinstance(rule, Trait) and rule.at_least and rule.below is None else None
+
+    @property
+    def is_tokens(self) -> bool:
+        """Whether the cue stands at places in the text."""
+        return bool(self.words or self.marks)
+
+    def places(self, text: str) -> list[Span]:
+        return spans(text, filter(self.marks.search, tokens(text)) if self.marks else self.words)
+
+    def token_mask(self, column: TokenizedColumn) -> np.ndarray:
+        """(vocabulary,): the tokens that the cue is made of."""
+        mask = np.zeros(len(column.vocabulary), dtype=bool)
+        own = filter(self.marks.search, column.vocabulary) if self.marks else tokens(" ".join(self.words))
+        mask[[column.index[token] for token in own if token in column.index]] = True
+        return mask
 
 
 def _can_read(rule: Rule, fields: Fields) -> bool:

@@ -27,6 +27,7 @@ MOST_ROWS = 3000  # that are judged: of the slice's errors, of the other errors,
 CLEAR, UNMIXED = 0.5, 0.75
 LEAST_OF_CLASS = 15  # right rows, for a class to have its own bar for a clear case
 LEAST_ERRORS = 30  # without the cue, to compare with
+LOWER = 0.75  # times the share of the other errors
 LEAST_GAP = 0.2  # between the clear cases among right and wrong rows elsewhere, for the opinion to count
 
 
@@ -58,12 +59,9 @@ class Opinion:
 
     @property
     def fails_without_cue(self) -> bool:
-        """Whether hiding the cue recovers no more of the labels than it does of the other errors."""
-        return (
-            self.is_informed
-            and self.other_with_label.n >= LEAST_ERRORS
-            and self.with_label.rate < self.other_with_label.rate
-        )
+        """Whether, with the cue hidden, it still sides with these labels less than with those of the other errors."""
+        is_lower = self.with_label.rate < LOWER * self.other_with_label.rate
+        return self.is_informed and self.other_with_label.n >= LEAST_ERRORS and is_lower
 
     def as_json(self) -> dict[str, Any]:
         summary = (
@@ -100,11 +98,16 @@ class SecondModel:
         """None if there is nothing to compare the slice's errors with."""
         searched, others = self.searched, self.order[~part.cued[self.order]]
         is_right = searched.right[others]
-        sets = [each[:MOST_ROWS] for each in (part.errors, others[~is_right], others[is_right])]
+        # Errors towards one class can be clearer than those towards another, so like is compared with like.
+        wrong = others[~is_right]
+        alike = wrong[np.isin(searched.predictions[wrong], searched.predictions[part.errors])]
+        sets = [
+            each[:MOST_ROWS] for each in (part.errors, alike if len(alike) >= LEAST_ERRORS else wrong, others[is_right])
+        ]
         if not len(self.kept) or not len(sets[0]) or len(sets[2]) < LEAST_OF_CLASS:
             return None
         rows, kinds = np.concatenate(sets), np.repeat([0, 1, 2], [len(each) for each in sets])
-        answers, allowed = searched.predictions[rows], ~self.counts.mask(part.words)[self.kept]
+        answers, allowed = searched.predictions[rows], ~self.counts.mask(part)[self.kept]
         cued = self._totals(part.cued, slice(0) if part.cued_in_training is None else part.cued_in_training)
         # Without the cue's rows, it cannot learn their shortcut by other words. With them, it learns what their labels
         # have in common, such as a quotation that makes abuse harmless. A clear case is one for both.

@@ -3,8 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from detection.slices.reasons.inputs import Searched
-from detection.slices.text import tokens
+from detection.slices.reasons.inputs import Searched, Slice
 
 
 class WordCounts:
@@ -25,13 +24,9 @@ class WordCounts:
                 blocks.append(theirs.presence @ sparse.csr_array((np.ones(len(shared), np.float32), places), shape))
             self.training = sparse.hstack(blocks, format="csr")
 
-    def mask(self, words: tuple[str, ...]) -> np.ndarray:
-        """(words,): the tokens of these words and phrases, in every column."""
-        wanted = tokens(" ".join(words))
-        masks = [np.zeros(len(column.vocabulary), dtype=bool) for column in self._columns.values()]
-        for mask, column in zip(masks, self._columns.values(), strict=True):
-            mask[[column.index[token] for token in wanted if token in column.index]] = True
-        return np.concatenate(masks)
+    def mask(self, part: Slice) -> np.ndarray:
+        """(words,): the tokens of a slice's cue, in every column."""
+        return np.concatenate([part.token_mask(column) for column in self._columns.values()])
 
 
 def rows_with_each(presence: sparse.csr_array) -> np.ndarray:
