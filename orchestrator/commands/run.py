@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.cluster.address import cluster_address
+from orchestrator.commands.run_findings import with_findings
 from orchestrator.config.grid import Trial
 from orchestrator.config.sweep import Sweep
 from orchestrator.execution.engine import Execution
@@ -86,6 +87,7 @@ def execute_sweep(sweep: Sweep, out: str | Path, address: str | None = None, pro
                 if (recorded.selected or recorded.selected_in_fold) and not every_trial:
                     write_predictions(plan.part(outcome.trial), outcome)
             display.doing("Writing the report")
+            results = with_findings(plan, results, earlier)
             return trials, results, publish_page(Study(folder, results), display.warn)
 
         trials, results, page = despite_damage(complete, plan.distrust)
