@@ -7,9 +7,10 @@ import numpy as np
 
 from detection.slices.fields import Fields
 from orchestrator.commands.discovery import quick
-from orchestrator.commands.discovery.columns import CLUSTER, choose_columns, default_cluster, read_others
+from orchestrator.commands.discovery.column import as_columns
 from orchestrator.commands.discovery.leaks import Outcomes
 from orchestrator.commands.discovery.options import Searching, check_size
+from orchestrator.commands.discovery.other_columns import CLUSTER, choose_columns, default_cluster, read_others
 from orchestrator.commands.discovery.splits import Chosen
 from orchestrator.commands.discovery.subject import Answered, Answerer, Origin, Subject, Training, with_columns
 from orchestrator.commands.discovery.training import training_of_file, training_of_run
@@ -43,7 +44,8 @@ def file_subject(
     of_labels = matched.matching.of_labels if matched else np.arange(len(classes))
     labels = of_labels[rows.ids]
     fields = Fields(texts_as_seen(table, settings.text, model))
-    cluster = settings.cluster or default_cluster(cells, searching, notes)
+    columns = as_columns(cells)
+    cluster = settings.cluster or default_cluster(columns, searching, notes)
     clusters = None if cluster is None else cluster_ids(table, cluster)
     class_of = {fold(name): i for i, name in enumerate(classes)}
     class_of |= dict(zip(map(fold, rows.labels), of_labels.tolist(), strict=True))
@@ -65,7 +67,7 @@ def file_subject(
             answered = quick.out_of_fold(fields, labels, len(classes), clusters, status.advance)
 
     status.doing("Looking at the other columns")
-    others = choose_columns(cells, skipped, cluster, Outcomes(classes, labels, answered.ids), searching)
+    others = choose_columns(columns, skipped, cluster, Outcomes(classes, labels, answered.ids), searching)
     fields, training = with_columns(fields, training, others, searching, notes)
     every, left_out = range(len(table)), chosen.test_rows(settings.text[0])
     positions, numbers = np.array(list(map(table.position, every))), list(map(table.number, every))

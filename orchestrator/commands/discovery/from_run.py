@@ -6,9 +6,10 @@ from functools import partial
 import numpy as np
 
 from detection.slices.fields import Fields
-from orchestrator.commands.discovery.columns import choose_columns, default_cluster
+from orchestrator.commands.discovery.column import as_columns
 from orchestrator.commands.discovery.leaks import Outcomes
 from orchestrator.commands.discovery.options import Searching, check_size
+from orchestrator.commands.discovery.other_columns import choose_columns, default_cluster
 from orchestrator.commands.discovery.run_source import SourceColumns, source_columns, validation_rows
 from orchestrator.commands.discovery.subject import (
     Answered,
@@ -54,10 +55,11 @@ def run_subject(
 
     data, labels = results.settings.data, validation.truth.labels
     predictions = study.predictions(trial, "validation")
-    cluster = cluster or results.cluster_column or default_cluster(found.validation, searching, notes)
+    columns = as_columns(found.validation)
+    cluster = cluster or results.cluster_column or default_cluster(columns, searching, notes)
     cells = found.cluster or (None if results.cluster_column or cluster is None else found.validation[cluster])
     outcomes = Outcomes(results.classes, labels, predictions)
-    others = choose_columns(found.validation, found.skipped, cluster, outcomes, searching)
+    others = choose_columns(columns, found.skipped, cluster, outcomes, searching)
     learned = training_of_run(study, trial, data.text, np.arange(len(results.classes)), found.train)
     fields, training = with_columns(
         Fields(dict(zip(data.text, validation.texts, strict=True))),

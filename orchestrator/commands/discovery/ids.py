@@ -1,16 +1,14 @@
 """Recognises a column of ids, and among those one whose rows belong together."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable
 
 import numpy as np
 
-from orchestrator.commands.discovery.leaks import coded, name_words
+from orchestrator.commands.discovery.column import FEW_ROWS, FEW_VALUES, Column, name_words
 from trainers.data.bins import holds_dates
-from trainers.data.quantities import is_date, is_number, present
+from trainers.data.quantities import is_date, is_number
 
-FEW_VALUES = 30  # up to so many are categories, whatever they look like
-FEW_ROWS = 10  # a column whose every value has fewer can describe no slice
 LEAST_CLUSTERS, LARGEST_CLUSTER = 50, 0.05  # values, and a share of the rows, of an id that is taken for clusters
 
 _ID = re.compile(r"\b(ids?|idx|uid|uuid|guid|pk|key)( \d+)?$|^id\b|^(index|row|unnamed( \d+)?|)$|\w (no|nr|number)$")
@@ -26,14 +24,13 @@ def is_named_as_id(name: str) -> bool:
     return bool(_ID.search(name_words(name)))
 
 
-def is_id(name: str, cells: list[str]) -> bool:
-    distinct, sizes = present(cells), value_sizes(*coded(cells))
+def is_id(column: Column) -> bool:
+    distinct, sizes, sample = column.distinct, column.sizes, column.sample
     if len(distinct) < 2 or (len(distinct) <= FEW_VALUES and sizes.max() > 1):
         return False
-    if is_named_as_id(name):
+    if is_named_as_id(column.name):
         return True
-    sample = [cell.strip() for cell in distinct[:: max(1, len(distinct) // 200)]]
-    if _QUANTITY.search(name_words(name)) or holds_dates(sample):
+    if _QUANTITY.search(column.words) or holds_dates(sample):
         return False
     if all(_WHOLE.fullmatch(cell.strip()) for cell in distinct):
         return _are_given_out(np.array(list(map(float, distinct))), repeat=sizes.max() > 1)
@@ -41,23 +38,18 @@ def is_id(name: str, cells: list[str]) -> bool:
     return are_codes and sizes.max() < FEW_ROWS and not any(is_number(cell) or is_date(cell) for cell in sample[::10])
 
 
-def value_sizes(ids: np.ndarray, values: list[str]) -> np.ndarray:
-    """The rows of each value that is not blank."""
-    return np.bincount(ids)[[bool(value) for value in values]]
-
-
-def repeating_id(columns: Mapping[str, list[str]]) -> str | None:
+def repeating_id(columns: Iterable[Column]) -> str | None:
     """An id with many values, which most rows share with a few others. Of several, that with the largest clusters.
 
     A model is right or wrong on such rows together, as on the translations of one text. Counted one by one, a few
     unlucky ids would pass for a slice.
     """
     joined = {}
-    for name, cells in columns.items():
-        sizes = value_sizes(*coded(cells))
-        is_shared = len(sizes) >= LEAST_CLUSTERS and sizes[sizes > 1].sum() > len(cells) / 2
-        if is_shared and sizes.max() <= LARGEST_CLUSTER * len(cells) and is_id(name, cells):
-            joined[name] = int((sizes - 1).sum())
+    for column in columns:
+        sizes, rows = column.sizes, len(column.cells)
+        is_shared = len(sizes) >= LEAST_CLUSTERS and sizes[sizes > 1].sum() > rows / 2
+        if is_shared and sizes.max() <= LARGEST_CLUSTER * rows and is_id(column):
+            joined[column.name] = int((sizes - 1).sum())
     return max(joined, key=joined.__getitem__, default=None)
 
 

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.stats import rankdata
 
+from orchestrator.commands.discovery.column import Column
 from trainers.data.spelling import fold
 
 NEARLY_ALL = 0.95  # of the errors of a blind guess, which a column must avoid to give something away
@@ -26,11 +27,6 @@ _YES, _NO = {"1", "true", "yes", "y", "t"}, {"0", "false", "no", "n", "f", ""}
 _PLAIN = re.compile(r"-?\d+|true|false|yes|no|\w")  # as classes are named, and as much else is too
 
 
-def name_words(name: str) -> str:
-    """A column's name as words in lower case: `isCorrect_2` is "is correct 2"."""
-    return " ".join(re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).casefold()
-
-
 @dataclass(frozen=True)
 class Outcomes:
     """The labels of the searched rows, and the model's answers."""
@@ -43,46 +39,40 @@ class Outcomes:
     def right(self) -> np.ndarray:
         return np.asarray(self.labels == self.predictions).astype(np.int64)
 
-    def class_ids(self, ids: np.ndarray, values: list[str]) -> np.ndarray:
+    def class_ids(self, column: Column) -> np.ndarray:
         """The class that each row's value names, or -1."""
         places = {fold(name): i for i, name in enumerate(self.classes)}
-        return np.array([places.get(value, -1) for value in values])[ids]
+        return np.array([places.get(value, -1) for value in column.values])[column.ids]
 
 
-def coded(cells: list[str]) -> tuple[np.ndarray, list[str]]:
-    """An id for each cell, and the folded value of each id."""
-    distinct: dict[str, int] = {}
-    ids = {cell: distinct.setdefault(fold(cell), len(distinct)) for cell in dict.fromkeys(cells)}
-    return np.fromiter(map(ids.__getitem__, cells), np.int64, len(cells)), list(distinct)
-
-
-def category_leak(name: str, ids: np.ndarray, values: list[str], outcomes: Outcomes) -> str | None:
+def category_leak(column: Column, outcomes: Outcomes) -> str | None:
     """Why a column of few values is no fair description of a slice, if it is not."""
-    words, known = name_words(name), set(values) - {""}
+    ids, known = column.ids, set(column.values) - {""}
     is_flag = known <= _YES | _NO
     if len(known) > 1 and known <= _VERDICTS:
         return VERDICT
-    if is_flag and (_decided(outcomes.right, ids) >= NEARLY_ALL or _is_verdict(words, ids, values, outcomes)):
+    if is_flag and (_decided(outcomes.right, ids) >= NEARLY_ALL or _is_verdict(column, outcomes)):
         return VERDICT
     if _decided(outcomes.labels, ids) >= NEARLY_ALL:
         return "it gives the label away"
     if _decided(ids, outcomes.labels) >= NEARLY_ALL:
         return "it follows from the label"
-    if _holds_answers(words, ids, values, outcomes):
+    if _holds_answers(column, outcomes):
         return ANSWERS
     if _decided(outcomes.predictions, ids) > 0.995:
         return "it gives the model's predictions away"
     return None
 
 
-def is_verdict_on(answers: np.ndarray, ids: np.ndarray, values: list[str], outcomes: Outcomes) -> bool:
+def is_verdict_on(answers: np.ndarray, column: Column, outcomes: Outcomes) -> bool:
     """Whether a yes-or-no column says where the class ids `answers` are right."""
-    return set(values) <= _YES | _NO and _decided((answers == outcomes.labels).astype(np.int64), ids) >= NEARLY_ALL
+    right = (answers == outcomes.labels).astype(np.int64)
+    return set(column.values) <= _YES | _NO and _decided(right, column.ids) >= NEARLY_ALL
 
 
-def number_leak(name: str, numbers: np.ndarray, outcomes: Outcomes) -> str | None:
+def number_leak(column: Column, numbers: np.ndarray, outcomes: Outcomes) -> str | None:
     """The same for a column of many numbers, which are NaN where it is blank."""
-    words, score = name_words(name), "it looks like a model's score"
+    words, score = column.words, "it looks like a model's score"
     rows = np.flatnonzero(np.isfinite(numbers))
     rows = rows[:: max(1, len(rows) // SAMPLE)]
     own, labels, predictions = numbers[rows], outcomes.labels[rows], outcomes.predictions[rows]
@@ -105,14 +95,16 @@ def number_leak(name: str, numbers: np.ndarray, outcomes: Outcomes) -> str | Non
     return score if is_confidence or of_errors > NEARLY_ALL else None
 
 
-def _is_verdict(words: str, ids: np.ndarray, values: list[str], outcomes: Outcomes) -> bool:
+def _is_verdict(column: Column, outcomes: Outcomes) -> bool:
     """Whether a yes-or-no column with a name such as `correct` goes with the errors, as another model's would."""
-    yes = np.array([value in _YES for value in values])[ids].astype(np.int64)
-    return bool(_VERDICT.search(words)) and max(_kappa(yes, outcomes.right), _kappa(1 - yes, outcomes.right)) >= 0.1
+    yes = np.array([value in _YES for value in column.values])[column.ids].astype(np.int64)
+    agreement = max(_kappa(yes, outcomes.right), _kappa(1 - yes, outcomes.right))
+    return bool(_VERDICT.search(column.words)) and agreement >= 0.1
 
 
-def _holds_answers(words: str, ids: np.ndarray, values: list[str], outcomes: Outcomes) -> bool:
-    said, is_named = outcomes.class_ids(ids, values), bool(_ANSWER.search(words))
+def _holds_answers(column: Column, outcomes: Outcomes) -> bool:
+    ids, values = column.ids, column.values
+    said, is_named = outcomes.class_ids(column), bool(_ANSWER.search(column.words))
     filled = np.array([bool(value) for value in values])[ids]
     if (said[filled] >= 0).mean() >= 0.9:
         if is_named or not all(_PLAIN.fullmatch(fold(name)) for name in outcomes.classes):

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from orchestrator.commands.discovery.columns import CLUSTER, read_others
 from orchestrator.commands.discovery.options import Searching
+from orchestrator.commands.discovery.other_columns import CLUSTER, read_others
 from orchestrator.config.validation import validated
 from orchestrator.results.records import TrialRecord
 from orchestrator.results.rows import read_parquet, read_rows

@@ -1,32 +1,25 @@
 """Chooses which of a table's other columns may describe a slice, by what they hold and by their names."""
 
 import shlex
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
 import numpy as np
 
-from orchestrator.commands.discovery.ids import FEW_ROWS, FEW_VALUES, is_id, is_named_as_id, repeating_id, value_sizes
-from orchestrator.commands.discovery.leaks import (
-    ANSWERS,
-    VERDICT,
-    Outcomes,
-    category_leak,
-    coded,
-    is_verdict_on,
-    number_leak,
-)
+from orchestrator.commands.discovery.column import FEW_ROWS, FEW_VALUES, Column
+from orchestrator.commands.discovery.ids import is_id, is_named_as_id, repeating_id
+from orchestrator.commands.discovery.leaks import ANSWERS, VERDICT, Outcomes, category_leak, is_verdict_on, number_leak
 from orchestrator.commands.discovery.options import Searching
 from trainers.data.bins import holds_dates
+from trainers.data.fields import read_quantities
 from trainers.data.formats.table import Wanted
-from trainers.data.quantities import CellError, is_date, is_number, present, read_dates, read_numbers
+from trainers.data.quantities import CellError, is_date, is_number
 from trainers.errors import InputError
 
 T = TypeVar("T")
 
 MAX_COLUMNS = 100
-SAMPLE = 200  # of a column's distinct values, which show its kind
 CLUSTER = "its rows count as one cluster"
 
 
@@ -82,12 +75,10 @@ def _blames(message: str, name: str) -> bool:
     return any(each in message for each in (f": {name!r} holds ", f": {name!r} has ", f"columns named {name!r}"))
 
 
-def default_cluster(cells: Mapping[str, list[str]], searching: Searching, notes: list[str]) -> str | None:
+def default_cluster(columns: Mapping[str, Column], searching: Searching, notes: list[str]) -> str | None:
     """The column to take for `--cluster` where the user names none."""
-    named = Wanted(searching.column).find(list(cells)).values()
-    places = {place for own in named for place in own}
-    name = repeating_id({name: own for place, (name, own) in enumerate(cells.items()) if place not in places})
-    if name is not None:
+    named = _in_header(searching.column, list(columns))
+    if (name := repeating_id(each for each in columns.values() if each.name not in named)) is not None:
         notes.append(
             f"Column {name!r} looks like an id, and its values repeat, so the rows of one value count as one, as with "
             f"--cluster. If they do not belong together, pass --skip {shlex.quote(name)}."
@@ -96,83 +87,69 @@ def default_cluster(cells: Mapping[str, list[str]], searching: Searching, notes:
 
 
 def choose_columns(
-    cells: Mapping[str, list[str]],
+    columns: Mapping[str, Column],
     skipped: Mapping[str, str],
     cluster: str | None,
     outcomes: Outcomes,
     searching: Searching,
 ) -> OtherColumns:
     """Of the columns that `read_others` gave, those to try."""
-    if searching.column:
-        named = {name: cells[name] for name in _in_header(searching.column, list(cells))}
-        for name, own in named.items():
+    if named := _in_header(searching.column, list(columns)):
+        for name in named:
             try:
-                _quantities(present(own), searching)
+                _quantities(columns[name], searching)
             except CellError as error:
                 raise InputError(f"--column {name!r}: {error.cell[:60]!r} {error}") from error
-        return OtherColumns(named)
+        return OtherColumns({name: columns[name].cells for name in named})
 
-    codes = {name: coded(own) for name, own in cells.items()}
     reasons = {
-        name: CLUSTER if name == cluster else _why_not(name, own, *codes[name], outcomes, searching)
-        for name, own in cells.items()
+        name: CLUSTER if name == cluster else _why_not(own, outcomes, searching) for name, own in columns.items()
     }
-    answers = [outcomes.class_ids(*codes[name]) for name, why in reasons.items() if why == ANSWERS]
-    for name in (name for name, why in reasons.items() if not why):
-        if any(is_verdict_on(each, *codes[name], outcomes) for each in answers):
+    answers = [outcomes.class_ids(columns[name]) for name, why in reasons.items() if why == ANSWERS]
+    for name, column in columns.items():
+        if not reasons[name] and any(is_verdict_on(each, column, outcomes) for each in answers):
             reasons[name] = VERDICT
-    tried = {name: own for name, own in cells.items() if not reasons[name]}
+    tried = {name: column.cells for name, column in columns.items() if not reasons[name]}
     return OtherColumns(tried, {name: why for name, why in reasons.items() if why} | dict(skipped))
 
 
-def _why_not(
-    name: str, cells: list[str], ids: np.ndarray, values: list[str], outcomes: Outcomes, searching: Searching
-) -> str | None:
-    if len(values) == 1:
-        return "it has the same value in every row" if values[0] else "it is blank"
-    if is_id(name, cells):
+def _why_not(column: Column, outcomes: Outcomes, searching: Searching) -> str | None:
+    if len(column.values) == 1:
+        return "it has the same value in every row" if column.values[0] else "it is blank"
+    if is_id(column):
         return "it looks like an id"
-    distinct, sizes = present(cells), value_sizes(ids, values)
     try:
-        numbers = _quantities(distinct, searching)
+        numbers = _quantities(column, searching)
     except CellError as error:
         return f"{error.cell[:60]!r} {str(error).rstrip('.')}"
+    count, sizes = len(column.distinct), column.sizes
     if numbers:
-        own = np.array([numbers.get(cell, np.nan) for cell in cells])
-        if len(distinct) > FEW_VALUES:
-            return number_leak(name, own, outcomes)
-        are_whole = all(value.is_integer() for value in numbers.values())
-        return (None if are_whole else number_leak(name, own, outcomes)) or category_leak(name, ids, values, outcomes)
-    if len(distinct) > FEW_VALUES or (distinct and sizes.max() == 1):
+        are_codes = count <= FEW_VALUES and all(value.is_integer() for value in numbers.values())
+        own = np.array([numbers.get(cell, np.nan) for cell in column.cells])
+        why = None if are_codes else number_leak(column, own, outcomes)
+        return why or (category_leak(column, outcomes) if count <= FEW_VALUES else None)
+    if count > FEW_VALUES or (count and sizes.max() == 1):
         # A script without spaces has a word in every few characters.
-        words = [max(len(cell.split()), 0 if cell.isascii() else len(cell) // 6) for cell in _sample(distinct)]
+        words = [max(len(cell.split()), 0 if cell.isascii() else len(cell) // 6) for cell in column.sample]
         if np.mean(words) >= (3 if sizes.mean() < 2 else 6):
             return "it is free text"
         if sizes.max() < FEW_ROWS:
-            return f"none of its {len(distinct):,} values has {FEW_ROWS} rows"
-    return category_leak(name, ids, values, outcomes)
+            return f"none of its {count:,} values has {FEW_ROWS} rows"
+    return category_leak(column, outcomes)
 
 
-def _quantities(distinct: list[str], searching: Searching) -> dict[str, float] | None:
+def _quantities(column: Column, searching: Searching) -> dict[str, float] | None:
     """The number, or the ordinal of the date, that each value stands for; or None for a column of other values.
 
     Raises `CellError` for one that cannot be read, or not in one way alone, unless they are few enough for categories.
     """
-    sample = _sample(distinct)
+    are_dates = holds_dates(column.sample)
+    if sum(map(is_date if are_dates else is_number, column.sample)) < 0.8 * len(column.sample):
+        return None
     try:
-        if not holds_dates(sample) and _mostly(is_number, sample):
-            return read_numbers(distinct, searching.decimal)
-        if _mostly(is_date, sample):
-            return {cell: float(day.toordinal()) for cell, day in read_dates(distinct, searching.date_order).items()}
+        values = read_quantities(column.distinct, are_dates, searching.decimal, searching.date_order)
     except CellError:
-        if len(distinct) > FEW_VALUES:
+        if len(column.distinct) > FEW_VALUES:
             raise
-    return None
-
-
-def _sample(distinct: list[str]) -> list[str]:
-    return distinct[:: max(1, len(distinct) // SAMPLE)]
-
-
-def _mostly(test: Callable[[str], bool], cells: Collection[str]) -> bool:
-    return sum(map(test, cells)) > 0.9 * len(cells)
+        return None
+    return dict(zip(column.distinct, values.tolist(), strict=True))
