@@ -308,7 +308,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--corpora", nargs="+", choices=CORPORA, default=CORPORA)
-    parser.add_argument("--seeds", nargs="+", type=int, default=range(100, 105), help="0 to 3 set the thresholds")
+    parser.add_argument("--seeds", nargs="+", type=int, default=range(100, 104), help="0 to 3 set the thresholds")
     parser.add_argument("--speed", nargs="+", type=int, metavar="ROWS")
     arguments = parser.parse_args()
     if arguments.speed:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from detection.slices.reasons.coverage import FEW_ROWS, RARE_BELOW, Coverage, Presence
-from detection.slices.reasons.flips import Flips
+from detection.slices.reasons.flips import LEAST_EDITS, Flips
 from detection.slices.reasons.inputs import Searched, Slice
 from detection.slices.reasons.link import Link, OtherSide
 from detection.slices.reasons.second_opinion import Opinion
@@ -56,8 +56,8 @@ class Evidence:
     @property
     def fails_without_cue(self) -> bool:
         """Whether the errors remain when the cue is taken away: from the model, or else from the second model."""
-        if self.flips and self.flips.is_decisive:
-            return not self.flips.corrected.cue.exceeds(self.flips.corrected.control)
+        if self.flips and self.flips.corrected.cue.n + self.flips.added.cue.n >= LEAST_EDITS:
+            return not any(effect.cue.exceeds(effect.control) for effect in self.flips.telling)
         return bool(self.part.is_tokens and self.opinion and self.opinion.fails_without_cue)
 
     @property
@@ -228,4 +228,4 @@ def _what_was_ruled_out(evidence: Evidence) -> str:
     else:
         data = "the training rows lack this column" if coverage else "the training rows are not known"
     labels = "does not doubt the labels" if opinion and opinion.is_informed else "cannot judge the labels"
-    return f"No shortcut shows: {shortcut}; {data}; and a second model {labels}."
+    return f"Nothing points to a cause: {shortcut}, {data}, and a second model {labels}."

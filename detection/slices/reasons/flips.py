@@ -18,7 +18,7 @@ Model = Callable[[Mapping[str, Sequence[str]]], np.ndarray]  # from text columns
 
 ROWS = 80  # for each of the two edits. With the controls, the model reads four times as many.
 LIKE_WORDS = 20  # an added control is one of so many words that are nearest to the cue in frequency
-LEAST_EDITS = 20  # removals, for their lack of effect to count against a shortcut
+LEAST_EDITS = 20  # for their lack of effect to count against a shortcut
 LEAST_RATE, LEAST_RATIO = 0.2, 2.0  # for a cue to count as moving the model: its flips, and those over the control's
 
 
@@ -64,18 +64,21 @@ class Flips:
     corrected: Effect  # the removals after which the answer is right
 
     @property
-    def moves_model(self) -> bool:
-        """Whether the cue causes the errors. A true cue changes answers too, but removing it does not correct them."""
-        return self.corrected.is_clear if self.is_decisive else self.corrected.is_clear or self.added.is_clear
+    def telling(self) -> list[Effect]:
+        """What shows whether the cue causes the errors.
+
+        A true cue changes answers too, but removing it corrects none. So additions count only where errors are few.
+        """
+        return [self.corrected] if self.corrected.cue.n >= LEAST_EDITS else [self.corrected, self.added]
 
     @property
-    def is_decisive(self) -> bool:
-        return self.corrected.cue.n >= LEAST_EDITS
+    def moves_model(self) -> bool:
+        return any(effect.is_clear for effect in self.telling)
 
     @property
     def clause(self) -> str:
         """The edit that a diagnosis rests on."""
-        if self.corrected.is_clear or self.is_decisive or not self.added.cue.n:
+        if self.corrected.is_clear or len(self.telling) == 1 or not self.added.cue.n:
             return self.corrected.told("removing", "corrects", "wrong")
         return self.added.told("adding", "changes", "right")
 
