@@ -19,10 +19,10 @@ BEFORE_CUE, EXAMPLE_WIDTH = 25, 64  # in a terminal's cells
 def show_discovery(console: Console, discovery: Discovery) -> None:
     def say(text: str | Text, style: str = "", indent: int = 0) -> None:
         line = text if isinstance(text, Text) else Text(printable(text), style)
-        if console.is_terminal:
+        if console.is_terminal and indent:
             console.print(Padding.indent(line, indent))
         else:
-            console.print(Text(" " * indent) + line, soft_wrap=True)
+            console.print(Text(" " * indent) + line, soft_wrap=not console.is_terminal)
 
     found, findings = words.answer(discovery), discovery["findings"]
     say(found.headline, "bold")
@@ -33,7 +33,7 @@ def show_discovery(console: Console, discovery: Discovery) -> None:
         say(f"{number}. {finding['name']}", "bold")
         say(f"{counted(finding['n'], 'row')}: {words.against_the_rest(finding)}.", indent=3)
         if reason := finding["reason"]:
-            say(f"{reason['title']}. {reason['summary']}", indent=3)
+            say(f"{reason['title']}." + f" {reason['summary']}" * (number == 1), indent=3)
         for example in finding["examples"][:1]:
             say(_example(finding, example), indent=3)
     console.print()

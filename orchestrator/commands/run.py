@@ -86,8 +86,8 @@ def execute_sweep(sweep: Sweep, out: str | Path, address: str | None = None, pro
             for outcome, recorded in zip(every, results.trials, strict=False):  # pooled records come last
                 if (recorded.selected or recorded.selected_in_fold) and not every_trial:
                     write_predictions(plan.part(outcome.trial), outcome)
+            results = with_findings(plan, results, earlier, display.doing)
             display.doing("Writing the report")
-            results = with_findings(plan, results, earlier)
             return trials, results, publish_page(Study(folder, results), display.warn)
 
         trials, results, page = despite_damage(complete, plan.distrust)

@@ -1,6 +1,6 @@
 """Adds to the results of a sweep without groups the slices on which its model fails."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from orchestrator.commands.discovery.in_run import findings_of_run, other_columns_key, searched_trial
@@ -19,7 +19,7 @@ MOST_ROWS = 100_000  # a run does not wait for the search of more
 MOST_EXAMPLES = 2
 
 
-def with_findings(plan: Plan, results: Results, earlier: Results | None) -> Results:
+def with_findings(plan: Plan, results: Results, earlier: Results | None, doing: Callable[[str], None]) -> Results:
     """The rows and predictions must be written. The findings of `earlier` results are kept if they still apply."""
     trial = searched_trial(results) if only_classes(results) else None
     if trial is None or len(plan.corpus.splits["validation"].rows) > MOST_ROWS:
@@ -28,6 +28,7 @@ def with_findings(plan: Plan, results: Results, earlier: Results | None) -> Resu
         key = _key(plan, results, trial)
         if earlier and earlier.discovery and earlier.discovery.key == key:
             return results.replace(discovery=earlier.discovery)
+        doing("Searching for where the model fails")
         renew_hashes(plan.root.child(results.name), trial.predictions.values())  # their training may be a new one
         found = findings_of_run(plan, results)
         assert found

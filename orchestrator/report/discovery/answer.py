@@ -45,10 +45,9 @@ def against_the_rest(finding: Finding) -> str:
 def size(discovery: Discovery, finding: Finding) -> str:
     """How many rows a finding has, and how much of the model's failure they are."""
     rows = discovery["searched"]["rows"]
-    alike = f", which count as {finding['units']:,} independent," * (finding["units"] < finding["n"])
     part = errors(finding) / round(rows * (1 - discovery["accuracy"]))
     return (
-        f"Its {counted(finding['n'], 'row')}{alike} are {share(finding['n'] / rows)} of those searched, and hold "
+        f"The slice has {counted(finding['n'], 'row')}: {share(finding['n'] / rows)} of those searched, with "
         f"{share(part)} of the errors."
     )
 
@@ -69,10 +68,10 @@ def answer(discovery: Discovery) -> Answer:
         headline, *details = nothing_found(discovery, f"the {model}")
         return Answer("unclear", headline, [*details, *of_the_whole(discovery)])
     first, *others = discovery["findings"]
-    details = [f"{size(discovery, first)} The 95% interval of their accuracy is {interval(first)}."]
+    details = [f"{size(discovery, first)} The 95% interval of its accuracy is {interval(first)}."]
     if reason := first["reason"]:
         details.append(f"{reason['title']}. {reason['advice']}")
-    details += [f"The {model} fails on {counted(len(others), 'more slice')}."] * bool(others)
+    details += [f"The search found {counted(len(others), 'more slice')}."] * bool(others)
     headline = f"The {model} fails on {failure(first)}."
     return Answer("worse", headline, [*details, *of_the_whole(discovery)])
 
@@ -102,12 +101,12 @@ def missed(discovery: Discovery) -> str:
     sizes = [each for each in discovery["detectable"] if each["accuracy"] is not None]
     if not sizes:
         return "So few rows could hide even a large failure. Search more rows."
-    first, *others = ends = [sizes[0], *sizes[1:][-1:]]
-    parts = [f"a slice of {counted(first['rows'], 'row')} with over {share(first['accuracy'])} right"]
-    parts += [f"one of {each['rows']:,} with over {share(each['accuracy'])}" for each in others]
+    first, *others = sizes
+    parts = [f"{counted(first['rows'], 'row')} with {share(first['accuracy'])} right or less"]
+    parts += [f"{each['rows']:,} with {share(each['accuracy'])} or less" for each in others[-1:]]
     return (
-        f"The search could have missed {', or '.join(parts)}, or any smaller slice. It finds a worse failure of "
-        f"{'those sizes' if ends[1:] else 'that size'} at least 4 times in 5."
+        f"Four times in five, the search would find a word that marks {', or '.join(parts)}. "
+        "It could have missed a smaller or milder failure."
     )
 
 
@@ -115,7 +114,7 @@ def weak_classes(discovery: Discovery) -> list[str]:
     weak = sorted((each for each in discovery["classes"] if each["weak"]), key=lambda each: each["accuracy"])
     parts = [f"“{c['name']}” ({share(c['accuracy'])} of {counted(c['n'], 'row')} right)" for c in weak[:MOST_NAMED]]
     parts += [f"{len(weak) - MOST_NAMED:,} more"] * (len(weak) > MOST_NAMED)
-    return [f"It is weak on the whole {'classes' if weak[1:] else 'class'} {joined(parts)}."] if weak else []
+    return [f"Weak as a whole: the {'classes' if weak[1:] else 'class'} {joined(parts)}."] if weak else []
 
 
 def subject(discovery: Discovery) -> str:

@@ -61,6 +61,13 @@ def word_figures(finding: Finding) -> list[str]:
     return [f"“{each['word']}” {share(each['accuracy'])} of {each['n']:,}" for each in words if each["n"]]
 
 
+def members(finding: Finding) -> list[str]:
+    """All the words or values of a finding whose name gives only the first."""
+    own = finding["words"] or finding["rule"].get("values") or []
+    shown = [f"“{each}”" if each else "blank" for each in own]
+    return [] if all(each in finding["name"] for each in shown) else shown
+
+
 def _link(finding: Finding, link: Mapping[str, Any] | None) -> Chart | None:
     if not link or not link["n_with"] or not link["n_without"]:
         return None
@@ -68,7 +75,7 @@ def _link(finding: Finding, link: Mapping[str, Any] | None) -> Chart | None:
     shown = sorted(link["classes"], key=lambda each: (each["label"] not in first, -each["with"]))[:MOST_CLASSES]
     return Chart(
         f"The labels of {'training' if link['source'] == 'training' else 'the searched'} rows (%)",
-        f"{counted(link['n_with'], 'row')} {finding['rule']['description']}",
+        f"{counted(link['n_with'], 'row')} with the cue",
         f"the other {link['n_without']:,}",
         [Pair(each["label"], each["with"], each["without"]) for each in shown],
         link["note"],

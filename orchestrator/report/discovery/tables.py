@@ -21,7 +21,7 @@ def classes_table(discovery: Discovery) -> Table:
 
 
 def detectable_table(discovery: Discovery) -> Table:
-    table = Table("What the search finds 4 times in 5", [text_column("A slice of"), text_column("Is found")])
+    table = Table("What the search finds 4 times in 5", [text_column("A word in"), text_column("Is found")])
     for each in discovery["detectable"]:
         found = "less often, however bad" if each["accuracy"] is None else f"at {share(each['accuracy'])} right or less"
         table.add_row(f"{each['rows']:,} rows ({share(each['share'])})", found)

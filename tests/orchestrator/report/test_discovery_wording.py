@@ -51,7 +51,7 @@ def test_the_answer_names_the_first_finding_its_size_and_the_remedy():
     assert found.headline == f"The model fails on {FIRST}."
     assert "3% of those searched" in found.details[0]  # 60 of 2,000
     assert re.search("1[34]% of the errors", found.details[0])  # 54 of 400 is 13.5%
-    assert found.details[1:3] == ["Looks like a shortcut. Upweight these rows.", "The model fails on 1 more slice."]
+    assert found.details[1:3] == ["Looks like a shortcut. Upweight these rows.", "The search found 1 more slice."]
 
 
 @pytest.mark.parametrize(
@@ -69,7 +69,7 @@ def test_only_a_label_keeps_its_capital_inside_the_sentence(label, name, said):
 def test_nothing_found_says_what_could_have_been_missed_and_names_the_weak_class():
     found = answer(discovery([]))
     assert found.headline.startswith("Nothing found: the model gets 80% of 2,000 rows right")
-    assert "a slice of 40 rows with over 35% right, or one of 200 with over 65%" in found.details[0]
+    assert "40 rows with 35% right or less, or 200 with 65% or less. It could have missed" in found.details[0]
     assert "“REFUTES” (50% of 500 rows right)" in found.details[1]
 
 
@@ -98,6 +98,11 @@ def test_a_finding_shows_its_evidence_and_the_page_ends_with_the_command(tmp_pat
     (tmp_path / "ours").write_text(page, "utf-8")
     (tmp_path / "theirs").write_text(page + "<p>My notes</p>", "utf-8")
     assert (is_discovery_page(tmp_path / "ours"), is_discovery_page(tmp_path / "theirs")) == (True, False)
+
+
+def test_the_words_that_a_name_leaves_out_are_on_the_page():
+    assert "All 2 words “not”, “never”" in text_of(discovery_page(discovery([finding(words=["not", "never"])])))
+    assert "All 1 word" not in discovery_page(discovery([finding()]))
 
 
 @pytest.mark.parametrize(
@@ -154,6 +159,14 @@ def test_a_sweep_without_groups_reports_its_findings_from_its_results_alone(ungr
     assert f"robust-sweep discover '{tmp_path}/a b'" in text
 
 
+@pytest.mark.parametrize(("biases", "is_first"), [({"erm": 3}, True), ({"erm": 3, "jtt": 1}, False)])
+def test_the_findings_come_before_the_tables_unless_methods_are_compared(biases, is_first, tmp_path):
+    results = with_discovery(synthetic_results(biases, rows=20, seeds=1), [finding()])
+    page = report(Study(Root.at(tmp_path), results), "html")
+    assert page.count("<h2>Where the model fails") == 1
+    assert (page.index("<h2>Where the model fails") < page.index("<h2>Tables")) == is_first
+
+
 def test_only_the_level_of_noise_that_was_searched_speaks_of_the_findings(ungrouped):
     levels = by_noise(with_discovery(ungrouped, [finding()]))
     assert [FIRST in " ".join(verdict(part).details) for part in levels.values()] == [True, False]
@@ -162,7 +175,7 @@ def test_only_the_level_of_noise_that_was_searched_speaks_of_the_findings(ungrou
 def test_a_sweep_with_nothing_found_says_what_could_have_been_missed(ungrouped, tmp_path):
     text = report(Study(Root.at(tmp_path), with_discovery(ungrouped, [])), "markdown")
     assert "a search of 2,000 validation rows found no slice" in text
-    assert "could have missed a slice of 40 rows" in text
+    assert "a word that marks 40 rows with 35% right or less" in text
 
 
 def test_results_without_a_search_point_to_discover(ungrouped):
