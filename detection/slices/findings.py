@@ -10,6 +10,7 @@ from detection.slices.rules import Rule, slice_name
 from detection.slices.scope import Scope
 
 MOST_MERGED = 5  # names that a finding lists
+OUTRANKS = 1.5
 MOSTLY, NESTED = 0.5, 0.85  # shares of one slice that lie in another, beyond what chance puts there
 
 
@@ -61,17 +62,21 @@ def wilson(share: float, size: float) -> tuple[float, float]:
 
 
 def ranked(findings: Sequence[Finding], labels: np.ndarray) -> list[Finding]:
-    """The most important first. A slice that mostly lies in a more important one, or contains it, goes into it."""
+    """The most important first. Of slices that are nested or mostly the same, one stands for all.
+
+    That is the one that was found first, since it explains most, unless another is much more important.
+    """
     kept: list[Finding] = []
-    for each in sorted(findings, key=lambda each: -each.importance):
+    for each in findings:
         for place, other in enumerate(kept):
-            if share_inside(each, other, labels) >= MOSTLY or share_inside(other, each, labels) >= NESTED:
-                names = dict.fromkeys([each.name, *other.merged, *each.merged])
-                kept[place] = replace(other, merged=[name for name in names if name != other.name][:MOST_MERGED])
+            minor, major = (other, each) if each.importance > OUTRANKS * other.importance else (each, other)
+            if share_inside(minor, major, labels) >= MOSTLY or share_inside(major, minor, labels) >= NESTED:
+                names = dict.fromkeys([minor.name, *major.merged, *minor.merged])
+                kept[place] = replace(major, merged=[name for name in names if name != major.name][:MOST_MERGED])
                 break
         else:
             kept.append(each)
-    return kept
+    return sorted(kept, key=lambda each: -each.importance)
 
 
 def share_inside(inner: Finding, outer: Finding, labels: np.ndarray) -> float:

@@ -7,7 +7,6 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.stats import binom
 
-from detection.slices.candidates.base import set_price
 from detection.slices.candidates.screens import Priced
 from detection.slices.candidates.words import WordScreen
 from detection.slices.significance import rough_surprise
@@ -46,7 +45,7 @@ def detectable(screens: Sequence[Priced], level: float, least_odds_ratio: float)
 def _word_price(screen: WordScreen, rows: int) -> float:
     """That of the most common word with no more rows."""
     prices = screen.prices[screen.features.rows <= rows]
-    return set_price(float(prices.min() if len(prices) else screen.prices.max(initial=0)), 1)
+    return float(prices.min() if len(prices) else screen.prices.max(initial=0))
 
 
 def _error_rate(errors: int, units: int) -> float:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import log_ndtr
 
 from detection.slices.significance import stratified_surprise
 
@@ -52,6 +53,12 @@ class Scope:
         rates = np.bincount(self.strata, self.weights * self.wrong) / np.bincount(self.strata, self.weights)
         self.expected = rates[self.strata].astype(np.float32)
 
+    def rates_without(self, inside: np.ndarray) -> np.ndarray:
+        """For each row, the error rate of its stratum without the rows of a mask. It is never 0 or 1."""
+        outside = self.weights * ~inside
+        rates = (np.bincount(self.strata, outside * self.wrong) + 0.5) / (np.bincount(self.strata, outside) + 1)
+        return np.asarray(rates[self.strata])
+
     def weights_within(self, positions: np.ndarray) -> np.ndarray:
         """For each of these rows, its share of the one unit that its cluster makes among them."""
         sizes = [np.bincount(each[positions])[each[positions]] for each in self.clusterings]
@@ -79,3 +86,22 @@ class Scope:
             float(errors[compared].sum() / own.sum()),
             float(own @ theirs / own.sum()),
         )
+
+    def _cells(self) -> np.ndarray:
+        """An id for the rows of one cluster and stratum."""
+        return np.asarray(pd.factorize(self.clusterings[0] * (self.strata.max() + 1) + self.strata)[0])
+
+    def cluster_rates(self) -> np.ndarray:
+        """For each row, the error rate among the rows of its cluster and stratum."""
+        cells = self._cells()
+        return np.asarray((np.bincount(cells, self.wrong) / np.bincount(cells))[cells])
+
+    def matched_surprise(self, positions: np.ndarray) -> float:
+        """The Cochran-Mantel-Haenszel test within clusters, with the variance over clusters if that is larger."""
+        cells = self._cells()
+        rows, own = np.bincount(cells), np.bincount(cells[positions], minlength=cells.max() + 1)
+        rates = np.bincount(cells, self.wrong) / rows
+        by_chance = (own * (rows - own) * rates * (1 - rates) / np.maximum(rows - 1, 1)).sum()
+        excess = (self.wrong - rates[cells])[positions]
+        seen = max((np.bincount(each[positions], excess) ** 2).sum() for each in self.clusterings)
+        return float(-log_ndtr(-max(excess.sum() - 0.5, 0) / np.sqrt(max(by_chance, seen, 1e-9))))

@@ -13,6 +13,7 @@ from detection.slices.fields import Fields, Labelled
 from detection.slices.findings import MOST_MERGED, MOSTLY, Finding, measured, ranked, share_inside
 from detection.slices.passages import shared_passages
 from detection.slices.power import Detectable, detectable
+from detection.slices.refining.choice import TOPIC_HANDICAP, Slice, refined
 from detection.slices.scope import Scope, Tested
 
 LEVEL = 0.05  # the chance of any false finding, which bounds the false-discovery rate
@@ -41,8 +42,8 @@ class Search:
 
 class _Passed(NamedTuple):
     margin: float  # the surprise, less the whole price
-    candidate: Candidate
-    scope: Scope
+    price: float
+    slice: Slice
 
 
 def find_slices(
@@ -61,7 +62,8 @@ def find_slices(
     to a class; without it, `labels` do. `vectors` has an encoder's embeddings of a text column, for its topics.
     """
     wrong, passages = predictions != labels, shared_passages(fields)
-    clusterings = [passages] if clusters is None else [passages, pd.factorize(clusters)[0]]
+    clusterings = [passages, shared_passages(fields, weighted=True)]
+    clusterings += [] if clusters is None else [pd.factorize(clusters)[0]]
     clusterings.sort(key=np.max)
     sizes = np.bincount(labels)
     alone = np.flatnonzero((sizes >= LEAST_CLASS) & (sizes < len(labels))).tolist()
@@ -69,20 +71,21 @@ def find_slices(
     plain = {scope.label: Scope(scope.label, labels, wrong, clusterings) for scope in scopes}  # whose strata stay
     screens = all_screens(Labelled(fields, labels), passages, scopes, training, vectors or {})
 
-    def finding(passed: _Passed) -> Finding:
-        rule, p_value = passed.candidate.rule(), float(np.exp(-passed.margin))
-        return measured(rule, plain[passed.scope.label], passed.candidate.positions, classes, p_value)
+    def finding(own: Slice, margin: float) -> Finding:
+        return measured(own.rule, plain[own.scope.label], own.positions, classes, float(np.exp(-margin)))
 
     found: list[Finding] = []
     strata, proposals = labels, {scope: list(_proposals(screens, scope)) for scope in scopes}
     while len(found) < MOST_ROUNDS and (passed := _significant(proposals, plain, found)):
-        first, *others = map(finding, passed)
+        first = finding(refined(passed[0].slice, passed[0].price, screens), passed[0].margin)
+        others = [finding(each.slice, each.margin) for each in passed]
         names = [
             each.name for each in others if share_inside(each, first, labels) >= MOSTLY and each.name != first.name
         ]
         found.append(replace(first, merged=list(dict.fromkeys(names))[:MOST_MERGED]))
-        explained = _explained(first, fields, labels, wrong)
-        strata = pd.factorize(2 * strata + explained)[0]
+        explained = 2 * _explained(first, fields, labels, wrong)
+        explained[np.setdiff1d(others[0].rows, first.rows)] = 1  # what refining left out is not to be found again
+        strata = pd.factorize(3 * strata + explained)[0]
         for scope in (scope for scope in scopes if explained[scope.rows].any()):
             scope.stratify(strata)
             proposals[scope] = list(_proposals(screens, scope))
@@ -112,11 +115,12 @@ def _significant(
     for tried, (candidate, scope) in enumerate(sorted(every, key=lambda pair: -pair[0].margin)):
         if passed and tried >= MOST_TESTS:
             break
-        tested = scope.test(candidate.positions)
-        is_significant = tested.surprise - candidate.price >= -np.log(LEVEL) and _matters(tested)
-        if is_significant and (not found or _matters(plain[scope.label].test(candidate.positions))):
-            passed.append(_Passed(tested.surprise - candidate.price, candidate, scope))
-    return sorted(passed, key=lambda each: -each.margin)
+        tested = scope.test(positions := candidate.positions)
+        margin = candidate.margin if candidate.is_matched else tested.surprise - candidate.price
+        is_significant = margin >= -np.log(LEVEL) and _matters(tested)
+        if is_significant and (not found or _matters(plain[scope.label].test(positions))):
+            passed.append(_Passed(margin, candidate.price, Slice(candidate.rule(), scope, positions)))
+    return sorted(passed, key=lambda each: -each.margin / (TOPIC_HANDICAP if each.slice.rule.kind == "topic" else 1))
 
 
 def _matters(tested: Tested) -> bool:

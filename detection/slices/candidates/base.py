@@ -18,7 +18,7 @@ from detection.slices.significance import rough_surprise
 
 LARGEST_SHARE = 0.75  # of its scope. Of a larger slice, the story is that the other rows are easy.
 FINALISTS = 2  # that one screen proposes for the exact test
-_MOST_MEMBERS, _SHORTLIST, _PATIENCE = 60, 400, 4
+_MOST_MEMBERS, _SHORTLIST, _PATIENCE = 60, 400, 8
 
 P = TypeVar("P", float, np.ndarray)
 
@@ -28,6 +28,7 @@ class Candidate(NamedTuple):
     positions: np.ndarray  # in its scope
     price: float  # among the slices of its screen
     margin: float  # its rough surprise, less that price
+    is_matched: bool = False  # whether it is tested within clusters, as the margin was
 
 
 class Screen(Protocol):
@@ -88,15 +89,13 @@ class Features:
         size, errors = self._counts[0][features], self._counts[1][features]
         return features[np.argsort(size * self.scope.wrong.mean() - errors, kind="stable")]
 
-    def grow(
-        self, prices: np.ndarray, margins: np.ndarray, start: np.ndarray | None = None
-    ) -> tuple[np.ndarray, float, float]:
+    def grow(self, prices: np.ndarray, promise: np.ndarray) -> tuple[np.ndarray, float, float]:
         """The best union that adding one feature at a time reaches, with its price and its margin.
 
-        `prices` are those of the single features, and infinite for one that may not join. The features in `start` are
-        there from the first, at no price.
+        `prices` are those of the single features, and infinite for one that may not join. Those of the most `promise`
+        are tried.
         """
-        shortlist = best(np.where(np.isfinite(prices), margins, -np.inf), _SHORTLIST)
+        shortlist = best(np.where(np.isfinite(prices), promise, -np.inf), _SHORTLIST)
         scope, matrix, own_prices = self.scope, self.matrix[:, shortlist], prices[shortlist]
         by_row = matrix.tocsr()
         columns = np.column_stack([np.ones(len(scope)), scope.wrong, scope.expected, scope.weights / scope.units])
@@ -112,9 +111,6 @@ class Features:
             total[:, 0] = [*(scope.weights_within(inside) @ columns[inside, :3]), columns[inside, 3].sum()]
 
         members, paid, kept = list[int](), 0.0, (0, set_price(0.0, 1), -np.inf)
-        if start is not None:
-            cover(self.positions(start))
-            kept = (0, 0.0, float(Tally(total).margins(0.0)[0]))
         while len(members) < min(len(shortlist), _MOST_MEMBERS, kept[0] + _PATIENCE):
             next_prices = set_price(paid + own_prices, len(members) + 1)
             options = Tally(total + np.maximum(left, 0)).margins(next_prices)

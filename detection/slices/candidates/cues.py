@@ -12,13 +12,12 @@ import numpy as np
 from scipy import sparse
 
 from detection.slices.candidates.base import Candidate, Features, best
-from detection.slices.candidates.words import WordScreen
 from detection.slices.rules import Words
 from detection.slices.scope import Scope
 from detection.slices.text import TokenizedColumn
 
 MOST_CUES = 64  # of a class
-LEAST_Z = 4.0
+LEAST_Z, LEANING_Z = 4.0, 1.5
 # How far a cue moves its class's share towards all rows, at the lower end of its interval.
 STRENGTHS = (0.08, 0.15, 0.25, 0.4, 0.6)
 SIZES = (2, 4, 8, 16, 32, MOST_CUES)
@@ -31,6 +30,7 @@ class Cues(NamedTuple):
     label: int
     words: list[str]
     strengths: np.ndarray
+    leaning: list[str]  # these, and all that go with the class more weakly
 
 
 def find_cues(text: TokenizedColumn, labels: np.ndarray, passages: np.ndarray) -> list[Cues]:
@@ -51,13 +51,14 @@ def find_cues(text: TokenizedColumn, labels: np.ndarray, passages: np.ndarray) -
             strengths = (lowest - prior) / (1 - prior)
             top = best(np.where((z >= LEAST_Z) & (strengths >= STRENGTHS[0]), z, -np.inf), MOST_CUES)
             if len(top):
-                found.append(Cues(label, [text.vocabulary[i] for i in words[top]], strengths[top]))
+                strong, leaning = ([text.vocabulary[i] for i in words[each]] for each in (top, z >= LEANING_Z))
+                found.append(Cues(label, strong, strengths[top], leaning))
     return found
 
 
 class CueScreen:
-    def __init__(self, words: WordScreen, text: TokenizedColumn, cues: list[Cues], scope: Scope) -> None:
-        self.words, self.text, self.scope = words, text, scope
+    def __init__(self, column: str, text: TokenizedColumn, cues: list[Cues], scope: Scope) -> None:
+        self.column, self.text, self.scope = column, text, scope
         own = text.presence[scope.rows]
         present = np.bincount(own.indices, minlength=own.shape[1])
         rivals = [each for each in cues if each.label != scope.label]
@@ -79,7 +80,7 @@ class CueScreen:
     def rule(self, feature: int) -> Words:
         pool, scope, index = self.pools[self.features.ids[feature]], self.scope, self.text.index
         excess = (scope.wrong - scope.wrong.mean()) @ self.text.presence[scope.rows]
-        return Words(self.words.column, tuple(sorted(pool, key=lambda w: -excess[index[w]] if w in index else 0)))
+        return Words(self.column, tuple(sorted(pool, key=lambda w: -excess[index[w]] if w in index else 0)))
 
     def propose(self) -> Iterator[Candidate]:
         price = float(np.log(max(len(self.features), 1)))

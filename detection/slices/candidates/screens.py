@@ -13,7 +13,7 @@ from detection.slices.candidates.base import Screen
 from detection.slices.candidates.cues import CueScreen, find_cues
 from detection.slices.candidates.ranges import RangeScreen, binned
 from detection.slices.candidates.topics import TopicScreen, find_topics
-from detection.slices.candidates.values import ValueScreen, one_hot
+from detection.slices.candidates.values import MatchedValueScreen, ValueScreen, one_hot
 from detection.slices.candidates.words import PhraseScreen, WordScreen, common_phrases
 from detection.slices.fields import Fields, Labelled
 from detection.slices.passages import shared_passages
@@ -64,11 +64,11 @@ def _of_texts(
         phrases, topics = common_phrases(text), find_topics(column, text, vectors.get(column))
         cues = find_cues(counted.fields.tokenized(column), counted.labels, counted_passages)
         for scope in scopes:
-            yield "words", (words := WordScreen(column, text, scope)), scope
+            yield "words", WordScreen(column, text, cues, scope), scope
             yield "phrases", PhraseScreen(column, text.vocabulary, phrases, scope), scope
-            yield "topics", TopicScreen(topics, scope), scope
+            yield "topics", TopicScreen(column, topics, scope), scope
             if scope.label is not None:
-                yield "cues", CueScreen(words, text, cues, scope), scope
+                yield "cues", CueScreen(column, text, cues, scope), scope
 
 
 def _sampled(training: Labelled) -> Labelled:
@@ -95,6 +95,8 @@ def _of_columns(fields: Fields, scopes: Sequence[Scope]) -> Iterator[tuple[str, 
         ids, values = pd.factorize(np.array(cells, dtype=object))
         presence = one_hot(ids, len(values))
         yield from (("columns", ValueScreen(column, values, presence, scope), scope) for scope in scopes)
+        matched = (MatchedValueScreen(column, values, ids, scope) for scope in scopes)
+        yield from (("columns", each, each.scope) for each in matched if each.applies)
     for column, numbers in fields.numbers.items():
         bins = binned(numbers, whole=(dates := column in fields.dates))
         rule = partial(Range, column, dates=dates)

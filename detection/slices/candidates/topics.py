@@ -29,7 +29,7 @@ SIZES = (0.35, 0.5, 0.7, 0.85, 1, 1.2, 1.5, 2)  # of a slice, as a multiple of i
 
 
 class Topics(NamedTuple):
-    rules: list[Topic]  # for each topic, its cuts from the highest down
+    rules: list[list[Topic]]  # for each topic, its cuts from the highest down
     presence: sparse.csr_array  # (rows, rules): the rows that this cut adds to the one before
 
 
@@ -87,8 +87,8 @@ def _cuts(scores: np.ndarray, share: float) -> list[float]:
 
 
 class TopicScreen:
-    def __init__(self, topics: Topics, scope: Scope) -> None:
-        self.rules = topics.rules
+    def __init__(self, column: str, topics: Topics, scope: Scope) -> None:
+        self.column, self.rules = column, topics.rules
         self.features = Features(topics.presence, scope, least_rows=0)
 
     def propose(self) -> Iterator[Candidate]:

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from detection.slices.candidates.base import Candidate, Features, best, rank_prices, set_price
+from detection.slices.candidates.cues import Cues
 from detection.slices.rules import Words
 from detection.slices.scope import Scope
 from detection.slices.text import TokenizedColumn, phrase, presence_matrix
@@ -16,30 +17,38 @@ from detection.slices.text import TokenizedColumn, phrase, presence_matrix
 LEAST_ROWS = 3  # with a word
 LONGEST_PHRASE = 3
 LEAST_PHRASE_ROWS, LEAST_PHRASE_SHARE = 8, 0.0005
-RARE = 0.025  # a word that more of the rows have stands alone, unless it is a cue
+RARE = 0.025  # a word that more of the rows have is tested alone
+TELLING_ROWS = 30
 
 
 class WordScreen:
-    def __init__(self, column: str, text: TokenizedColumn, scope: Scope) -> None:
-        self.column, self.vocabulary = column, text.vocabulary
+    def __init__(self, column: str, text: TokenizedColumn, cues: Sequence[Cues], scope: Scope) -> None:
+        self.column, self.text, self.cues = column, text, cues
         self.features = Features(text.presence, scope, LEAST_ROWS)
-        self.prices = rank_prices(self.features.rows)
-        self.is_rare = text.row_counts[self.features.ids] <= max(RARE * len(text), 20)
+        self.prices = set_price(rank_prices(self.features.rows), 1)
+        # In a set, a word of a few rows can hardly pay any price, so it gets little of the level.
+        is_rare = text.row_counts[self.features.ids] <= max(RARE * len(text), 20)
+        shares = np.minimum(self.features.rows, TELLING_ROWS) ** 2.0
+        self.member_prices = np.where(is_rare, np.log(max(shares[is_rare].sum(), 1) / shares), np.inf)
 
-    def rule(self, features: np.ndarray) -> Words:
-        return Words(
-            self.column, tuple(self.vocabulary[i] for i in self.features.ids[self.features.by_errors(features)])
-        )
+    def features_of(self, words: Sequence[str]) -> np.ndarray:
+        """Of those words that enough rows of the scope have."""
+        return np.flatnonzero(np.isin(self.features.ids, [self.text.index.get(word, -1) for word in words]))
+
+    def rule(self, features: np.ndarray, more: Sequence[str] = ()) -> Words:
+        ids = self.features.ids[self.features.by_errors(features)]
+        return Words(self.column, (*(self.text.vocabulary[i] for i in ids), *more))
 
     def propose(self) -> Iterator[Candidate]:
-        prices = set_price(self.prices, 1)
-        margins = self.features.tally().margins(prices)
+        tally = self.features.tally()
+        margins = tally.margins(self.prices)
         for one in best(margins)[:, None]:
-            yield Candidate(partial(self.rule, one), self.features.positions(one), prices[one[0]], margins[one[0]])
-        hopeful = self.is_rare & (margins > -6)
-        if hopeful.sum() > 1:
-            members, price, margin = self.features.grow(np.where(hopeful, self.prices, np.inf), margins)
-            yield Candidate(partial(self.rule, members), self.features.positions(members), price, margin)
+            yield Candidate(partial(self.rule, one), self.features.positions(one), self.prices[one[0]], margins[one[0]])
+        surprises = tally.margins(0.0)
+        if (is_hopeful := surprises > np.maximum(self.member_prices - 4, 2)).sum() > 1:
+            members, price, margin = self.features.grow(np.where(is_hopeful, self.member_prices, np.inf), surprises)
+            if len(members) > 1:
+                yield Candidate(partial(self.rule, members), self.features.positions(members), price, margin)
 
 
 class Phrases(NamedTuple):

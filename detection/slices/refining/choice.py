@@ -1,0 +1,58 @@
+"""Chooses the rule that describes a significant slice of words or of a topic."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from detection.slices.candidates.base import LARGEST_SHARE
+from detection.slices.candidates.screens import Priced
+from detection.slices.candidates.topics import TopicScreen
+from detection.slices.candidates.words import WordScreen
+from detection.slices.refining.topic import fitted_topic
+from detection.slices.refining.word_set import completed
+from detection.slices.rules import Rule, Topic, Words
+from detection.slices.scope import Scope
+
+TOPIC_HANDICAP = 1.1  # words are easier to act on, so a topic must explain this many times as much
+
+
+class Slice(NamedTuple):
+    rule: Rule
+    scope: Scope
+    positions: np.ndarray  # in the scope
+
+
+def refined(core: Slice, price: float, screens: Sequence[Priced]) -> Slice:
+    """`price` is what choosing the core cost. It tells by how much its surprise flatters it."""
+    rule, scope = core.rule, core.scope
+    if not isinstance(rule, Words | Topic):
+        return core
+    own = [each.screen for each in screens if each.scope is scope]
+    words = next(each for each in own if isinstance(each, WordScreen) and each.column == rule.column)
+    topics = next(each for each in own if isinstance(each, TopicScreen) and each.column == rule.column)
+
+    def with_rule(new: Words | Topic, mask: np.ndarray, otherwise: Slice) -> Slice:
+        positions = np.flatnonzero(mask[scope.rows])
+        keeps_core = np.isin(core.positions, positions).mean() >= 0.3
+        return (
+            Slice(new, scope, positions) if keeps_core and len(positions) <= LARGEST_SHARE * len(scope) else otherwise
+        )
+
+    chosen, needed = core, scope.test(core.positions).surprise - price
+    if isinstance(rule, Words):
+        rivals = (each for each in words.cues if scope.label not in (None, each.label))
+        cues = next((each for each in rivals if rule.words[0] in each.words), None)
+        if len(members := words.features_of(rule.words)):
+            kept = completed(words, members, cues)
+            too_rare = [word for word in rule.words if not len(words.features_of([word]))]  # to be judged here
+            whole = words.rule(kept, too_rare)
+            chosen = with_rule(whole, words.text.has(whole.words), core)
+        if cues:
+            return chosen
+        needed = TOPIC_HANDICAP * (needed + price / 2) + 5
+    start = rule.weights if isinstance(rule, Topic) else None
+    fitted = fitted_topic(rule.column, words.text, [cuts[0] for cuts in topics.rules], scope, core.positions, start)
+    if fitted is None or fitted.surprise < needed:
+        return chosen
+    return with_rule(fitted.topic, fitted.topic.scores(words.text) >= fitted.topic.at_least, chosen)
