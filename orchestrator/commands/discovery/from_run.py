@@ -45,6 +45,8 @@ def run_subject(
             "that fold's model. They are test rows of the other folds, so a new run's figures on these groups are not "
             "from unseen rows alone. Confirm a fix on new rows, with `evaluate --groups`."
         )
+    if validation.texts == study.test.texts:
+        notes.append("This run's validation rows repeat its test rows, so those can no longer judge a fix fairly.")
     try:
         found = source_columns(results.sweep["data"], validation, study.train, cluster, searching)
     except InputError as error:
@@ -61,15 +63,10 @@ def run_subject(
     outcomes = Outcomes(results.classes, labels, predictions)
     others = choose_columns(columns, found.skipped, cluster, outcomes, searching)
     learned = training_of_run(study, trial, data.text, np.arange(len(results.classes)), found.train)
-    fields, training = with_columns(
-        Fields(dict(zip(data.text, validation.texts, strict=True))),
-        learned,
-        others,
-        searching,
-        notes,
-    )
+    texts = Fields(dict(zip(data.text, validation.texts, strict=True)))
+    fields, training = with_columns(texts, learned, others, searching, notes)
     probabilities, load = study.probabilities(trial, "validation"), partial(_stored_model, study, trial)
-    test_rows = len(study.test_predictions(trial))
+    test_rows = len(study.test.rows)
     return Subject(
         origin=Origin(name, data.label, validation.rows, validation.numbers, "validation", test_rows, results.name),
         fields=fields,

@@ -4,20 +4,24 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import asdict
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-from orchestrator.commands.discovery.splits import Chosen
+from orchestrator.commands.discovery.splits import Chosen, called
 from orchestrator.commands.discovery.subject import Subject
 from orchestrator.commands.scoring.options import Answering
+from orchestrator.commands.scoring.source import SPLIT_COLUMN
 from orchestrator.config.groups_file import run_flags
 from orchestrator.config.yaml_text import double_quoted
 from orchestrator.report.publishing import sweep_text
 from orchestrator.results.records import Results
 from orchestrator.results.study import Study
 from trainers.data.group_settings import FOUND_MIN_SIZE
+from trainers.data.splitting.split_names import USUAL_NAMES, split_word
+from trainers.errors import InputError
 
 Step = dict[str, str]
 
@@ -66,33 +70,39 @@ def after_file(data: Any, chosen: Chosen, subject: Subject, answering: Answering
     reading = asdict(chosen.searched.reading)
     columns = {"text": list(subject.fields.texts), "label": subject.origin.label}
     shared = _flags(columns | {name: reading[name] for name in _FOR_INIT})
-    splitting = _flags({"split_column": chosen.column if chosen.column != "split" else None})
     steps = []
     if answering.model or answering.predictions:
-        scoring = [*shared, *_flags(asdict(answering) | {"cluster": subject.cluster}), *groups]
-        if chosen.test:
-            why = "Check that the findings hold on the test split, which was not searched"
-            steps.append(_step(why, "evaluate", file, *scoring, *splitting, "--split", chosen.test))
-        else:
-            why = "Score these groups. With new rows in place of the searched ones, that shows whether they hold"
-            only = [*splitting, "--split", chosen.split] if chosen.split in chosen.names else []
-            steps.append(_step(why, "evaluate", file, *scoring, *only))
+        why, split = _to_score(chosen, subject, answering)
+        own = {"cluster": subject.cluster, "split_column": chosen.column if chosen.column != SPLIT_COLUMN else None}
+        steps.append(
+            _step(why, "evaluate", file, *shared, *_flags(asdict(answering) | own | {"split": split}), *groups)
+        )
     name = _free(plain_name(file), lambda each: Path(f"{each}.yaml").exists() or Path(DEFAULT_ROOT, each).exists())
+    init = ["init", file, *shared, *_splits_for_init(chosen), *groups, "-o", f"{name}.yaml"]
     together = ["--set", f"data.cluster={_yaml(subject.cluster)}"] if subject.cluster else []
-    return [
-        *steps,
-        _step(
-            "Write a sweep file with these groups",
-            "init",
-            file,
-            *shared,
-            *splitting,
-            *groups,
-            "-o",
-            f"{name}.yaml",
-        ),
-        _step(_FIX, "run", f"{name}.yaml", *together),
-    ]
+    return [*steps, _step("Write a sweep file with these groups", *init), _step(_FIX, "run", f"{name}.yaml", *together)]
+
+
+def _to_score(chosen: Chosen, subject: Subject, answering: Answering) -> tuple[str, str | None]:
+    """The reason to run `evaluate`, and on which split: the test split, if it has labels and answers."""
+    label, column = subject.origin.label, answering.predictions
+    with suppress(InputError):
+        if test := chosen.other("test"):
+            cells = chosen.others[test].read([label, *filter(None, [column])], [], True, []).columns
+            if len(set(cells[label])) > 1 and (column is None or all(map(str.strip, cells[column]))):
+                return "Check that the findings hold on the test split, which was not searched", test
+    why = "Score these groups. With new rows in place of the searched ones, that shows whether they hold"
+    return why, next(iter(called("validation", chosen.splits) or chosen.splits), None)
+
+
+def _splits_for_init(chosen: Chosen) -> list[str]:
+    """The flags with which `init` follows the column of splits. There are none if it would by itself, or cannot."""
+    names = {split_word(name): name for name in chosen.sizes}
+    if "train" not in names or None in names or len(names) < len(chosen.sizes):
+        return []
+    unusual = [f"{split}={name}" for split, name in names.items() if name not in USUAL_NAMES[str(split)]]
+    is_plain = chosen.column == SPLIT_COLUMN and not unusual
+    return [] if is_plain else _flags({"split_column": chosen.column, "split_name": unusual})
 
 
 def _free(base: str, is_taken: Callable[[str], bool]) -> str:

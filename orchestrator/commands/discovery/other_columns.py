@@ -38,6 +38,7 @@ def read_others(
 
     The `taken` columns have another use. Those with a reason are listed as skipped, and may still be named.
     """
+    header = [name.strip() for name in header]
     places = Wanted(list(taken)).find(header)
     reasons = {header[place]: taken[name] for name, own in places.items() for place in own}
     wanted = Wanted(searching.skip, advice="Check --skip.")

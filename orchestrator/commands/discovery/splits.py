@@ -8,6 +8,7 @@ from typing import Any
 
 from orchestrator.commands.scoring.options import Answering, Reading
 from orchestrator.commands.scoring.source import SPLIT_COLUMN, Source, Splits, open_splits, splits_in_memory
+from orchestrator.wording import joined
 from trainers.data.formats.kinds import name_parts
 from trainers.data.formats.table import Table, Wanted
 from trainers.data.layouts.parts import Part
@@ -24,19 +25,26 @@ class Chosen:
 
     name: str  # of the whole source
     searched: Source
-    split: str | None = None  # in words
-    training: Source | None = None
-    test: str | None = None  # what the source calls its test split, if that is left out
-    left_out: int = 0  # its rows, if it is in the same file
-    test_file: Source | None = None  # and otherwise
+    splits: list[str] = field(default_factory=list)  # the names of those that are searched, if the source has any
+    others: dict[str, Source] = field(default_factory=dict)  # the splits that are not, by name
     column: str | None = None  # that names each row's split
-    names: list[str] = field(default_factory=list)  # of all the source's splits
+    sizes: Mapping[str, int] = field(default_factory=dict)  # of the splits in that column
     starts: dict[str, int] = field(default_factory=dict)  # of several files, once they are read: their first positions
+
+    @property
+    def split(self) -> str | None:
+        """The searched splits, in words."""
+        return _in_words(self.splits) or None
+
+    def other(self, split: str) -> str | None:
+        """The source's own name for its train or test split, if that is not searched."""
+        return next(iter(called(split, list(self.others))), None)
 
     def test_rows(self, column: str) -> int:
         """How many test rows are left out. A test file that cannot be read stops no search."""
+        names = called("test", list(self.others))
         try:
-            return len(self.test_file.read([column], [], False, [])) if self.test_file else self.left_out
+            return sum(self.sizes.get(name) or len(self.others[name].read([column], [], False, [])) for name in names)
         except InputError:
             return 0
 
@@ -106,7 +114,7 @@ def training_split(data: Any, reading: Reading, notes: list[str]) -> Source:
     """All the rows of `--train`, or its training split if it has several."""
     source = _open(data, replace(reading, subset=None), notes, "--train").one(replace(reading, sheet=None), "train")
     known = [name for name in (reading.label, *reading.text) if name]
-    if train := _called("train", list(_split_sizes(source, SPLIT_COLUMN, known, needed=False))):
+    if train := called("train", list(_split_sizes(source, SPLIT_COLUMN, known, needed=False))):
         return replace(source, part=_Where(source.part, SPLIT_COLUMN, train))
     return source
 
@@ -123,8 +131,6 @@ def _of_parts(splits: Splits, asked: str | None, plain: Reading, answering: Answ
     # A column of predictions in the training file would be of rows that the model has learned.
     names = _searched(list(splits.parts), asked, splits.name, held_out=bool(answering.model or answering.predictions))
     chosen = _chosen(splits.name, splits.parts, names, plain, answering, notes)
-    if chosen.test:
-        chosen = replace(chosen, test_file=Source(splits.name, splits.parts[chosen.test], plain))
     if not names[1:]:
         return chosen
     part = _EndToEnd({name: splits.parts[name] for name in names}, chosen.searched.name, chosen.starts)
@@ -135,18 +141,18 @@ def _of_column(
     whole: Source, column: str, counts: Counter[str], asked: str | None, answering: Answering, notes: list[str]
 ) -> Chosen:
     held_out = bool(answering.model)
-    if answering.predictions and not asked and (train := _called("train", list(counts))):
+    if answering.predictions and not asked and (train := called("train", list(counts))):
         cells = replace(whole, part=_Where(whole.part, column, train)).read([answering.predictions], [], True, [])
         held_out = not any(map(str.strip, cells.columns[answering.predictions]))
     names = _searched(list(counts), asked, f"Column {column!r} of {whole.name}", held_out)
     parts = {value: _Where(whole.part, column, [value]) for value in counts}
     chosen = _chosen(whole.name, parts, names, whole.reading, answering, notes)
     searched = replace(chosen.searched, part=_Where(whole.part, column, names))
-    left_out = sum(counts[name] for name in _called("test", list(counts)) if name not in names)
-    return replace(chosen, searched=searched, left_out=left_out, column=column)
+    return replace(chosen, searched=searched, column=column, sizes=counts)
 
 
-def _called(split: str, names: list[str]) -> list[str]:
+def called(split: str, names: list[str]) -> list[str]:
+    """Those of the names that stand for train, validation or test, as `dev` does for validation."""
     return [name for name in names if split_word(name) == split]
 
 
@@ -156,7 +162,7 @@ def _searched(names: list[str], asked: str | None, origin: str, held_out: bool) 
         unspent = [name for name in names if split_word(name) != "test"] or names
         return [name for name in unspent if not held_out or split_word(name) != "train"] or unspent
     exact = [name for name in names if fold(name) == fold(asked)]
-    found = exact or (names if fold(asked) == EVERY_SPLIT else _called(split_word(asked) or "", names))
+    found = exact or (names if fold(asked) == EVERY_SPLIT else called(split_word(asked) or "", names))
     if not found:
         raise InputError(f"--split: {origin} has no split {asked!r}, only {listed(names)}.")
     return found
@@ -165,25 +171,20 @@ def _searched(names: list[str], asked: str | None, origin: str, held_out: bool) 
 def _chosen(
     name: str, parts: Mapping[str, Part], searched: list[str], plain: Reading, answering: Answering, notes: list[str]
 ) -> Chosen:
-    others = [each for each in parts if each not in searched]
-    split = " and ".join(each or "unnamed" for each in searched)
-    if _called("test", searched):
+    if called("test", searched):
         notes.append(_spent(f"The test split of {name} was searched"))
-    if _called("train", searched) and (answering.model or answering.predictions):
-        instead = next(iter(_called("validation", searched)), None)
+    if called("train", searched) and (answering.model or answering.predictions):
+        instead = next(iter(called("validation", searched)), None)
         notes.append(
             "The training split was searched. If the model learned from those rows, they hide its failures"
             + (f": pass --split {instead}." if instead else ".")
         )
-    train = next(iter(_called("train", others)), None)
-    return Chosen(
-        name,
-        Source(f"{name} ({split})", parts[searched[0]], plain),
-        split,
-        None if train is None else Source(f"{name} ({train})", parts[train], plain),
-        next(iter(_called("test", others)), None),
-        names=list(parts),
-    )
+    others = {each: Source(f"{name} ({each})", part, plain) for each, part in parts.items() if each not in searched}
+    return Chosen(name, Source(f"{name} ({_in_words(searched)})", parts[searched[0]], plain), searched, others)
+
+
+def _in_words(splits: list[str]) -> str:
+    return joined([each or "unnamed" for each in splits[:4]] + ["other"] * (len(splits) > 4))
 
 
 def _spent(cause: str) -> str:

@@ -38,7 +38,7 @@ def training_of_file(
     notes: list[str],
 ) -> Training | None:
     """The rows of `--train`, or else of the source's own training split. `class_of` has each folded label's class."""
-    given, source = searching.train is not None, chosen.training
+    given, source = searching.train is not None, chosen.others.get(chosen.other("train") or "train")
     try:
         source = training_split(searching.train, chosen.searched.reading, notes) if given else source
         return source and _read(source, searched, others, class_of, model, notes)

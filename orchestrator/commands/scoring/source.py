@@ -22,7 +22,7 @@ from trainers.data.spelling import fold
 from trainers.data.splitting.split_names import USUAL_NAMES
 from trainers.errors import InputError, listed
 
-ADVICE = "Check the columns that you named, as with --text, --label and --group."
+ADVICE = "Check the columns that you named, as with --text and --label."
 SPLIT_COLUMN = "split"
 
 

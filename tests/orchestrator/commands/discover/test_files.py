@@ -117,6 +117,15 @@ def test_the_next_commands_work_with_awkward_names(command, rows, tiny):
     assert (data.cluster, data.groups.findings[0].words) == ("no: 1", ["never"])
 
 
+def test_the_next_commands_follow_a_column_of_splits_and_score_only_rows_that_have_answers(command, rows, tiny):
+    rows["part"] = ["train", "eval", "testing", "eval"] * 150
+    rows["answer"] = rows.answer.where(rows.part != "testing")
+    evaluate, init, _ = (step["command"] for step in command(rows, *ANSWER, "--split-column", "part").json["next"])
+    assert "--split eval" in evaluate
+    pasted(evaluate)
+    assert "150 train, 300 validation, 150 test rows" in pasted(f"{init} --model {tiny.settings.name}").output
+
+
 def test_training_rows_may_be_named(rows):
     train = failing_rows(200, seed=1).replace({"label": {"ham": "HAM"}})
     found = discover(rows, predictions="answer", train=train, progress=False)
