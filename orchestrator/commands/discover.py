@@ -25,6 +25,7 @@ from orchestrator.report.discovery.page import discovery_page, is_discovery_page
 from orchestrator.report.publishing import PAGE_NAME
 from orchestrator.results.files import RESULTS_NAME
 from orchestrator.results.study import Study
+from orchestrator.store.claims import CLAIM_NAME
 from orchestrator.store.stages import STORE
 from trainers.errors import InputError
 
@@ -104,13 +105,15 @@ def is_run(data: Any) -> bool:
     if "://" in (name := os.fspath(data)):
         return name.lower().startswith("s3:")
     path = Path(data).expanduser()
-    return (path / RESULTS_NAME).is_file() and ((path / "rows").is_dir() or (path.parent / STORE).is_dir())
+    return any((path / name).is_file() for name in (RESULTS_NAME, CLAIM_NAME)) and (
+        (path / "rows").is_dir() or (path.parent / STORE).is_dir()
+    )
 
 
 def default_output(data: str) -> str:
     """A folder for each file or run, so that one search does not replace the groups that another's sweep reads."""
-    name = data if "://" in data else str(Path(data).resolve())
-    return str(Path(DEFAULT_FOLDER, Path(name.partition("?")[0]).name if is_run(data) else plain_name(name)))
+    name = data.partition("?")[0] if "://" in data else str(Path(data).resolve())
+    return str(Path(DEFAULT_FOLDER, Path(name).name if is_run(data) else plain_name(name)))
 
 
 def _of_file(

@@ -29,7 +29,7 @@ def to_frame(results: Content, what: str | None = None) -> "pd.DataFrame":
         tables = _OF_DISCOVERY
     else:
         raise InputError(
-            f"to_frame takes what discover, run_sweep, load_results or evaluate returns, not {results!r:.80}."
+            f"to_frame takes what run_sweep, load_results, evaluate or discover returns, not {results!r:.80}."
         )
     what = next(iter(tables)) if what is None else what
     if what not in tables:

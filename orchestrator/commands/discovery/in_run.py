@@ -53,7 +53,7 @@ def findings_of_run(plan: Plan, results: Results) -> dict[str, Any] | None:
     for finding in record["findings"]:
         if finding["words"]:
             finding["reason"]["flips_note"] = "`robust-sweep discover` also tests how often the cue flips an answer."
-    command = shlex.join(["robust-sweep", "discover", name])
+    command = shlex.join(["robust-sweep", "discover", plan.root.child(results.name).location])
     return record | {
         "next": [{"why": "Write these groups to a file for a sweep", "command": command}],
         "warnings": notes,

@@ -32,7 +32,7 @@ _FIX = "Train methods that use these groups, and compare them"
 
 def plain_name(name: str) -> str:
     """A name for a folder or a sweep, from that of a file, a URL or a Hub id."""
-    stem = re.split(r"[/\\]", name.partition("?")[0].rstrip("/\\"))[-1].partition(".")[0]
+    stem = re.split(r"[/\\]", name.rstrip("/\\"))[-1].lstrip(".").partition(".")[0]
     return re.sub(r"[\W_]+", "-", stem)[:60].strip("-") or "data"
 
 
@@ -77,7 +77,10 @@ def after_file(data: Any, chosen: Chosen, subject: Subject, answering: Answering
         steps.append(
             _step(why, "evaluate", file, *shared, *_flags(asdict(answering) | own | {"split": split}), *groups)
         )
-    name = _free(plain_name(file), lambda each: Path(f"{each}.yaml").exists() or Path(DEFAULT_ROOT, each).exists())
+    name = _free(
+        plain_name(file.partition("?")[0]),
+        lambda each: Path(f"{each}.yaml").exists() or Path(DEFAULT_ROOT, each).exists(),
+    )
     init = ["init", file, *shared, *_splits_for_init(chosen), *groups, "-o", f"{name}.yaml"]
     together = ["--set", f"data.cluster={_yaml(subject.cluster)}"] if subject.cluster else []
     return [*steps, _step("Write a sweep file with these groups", *init), _step(_FIX, "run", f"{name}.yaml", *together)]

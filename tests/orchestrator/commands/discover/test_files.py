@@ -154,6 +154,13 @@ def test_bad_input_is_refused_and_nothing_is_written(command, rows, flags, messa
     assert not Path("found").exists()
 
 
+def test_a_run_that_has_not_finished_is_not_taken_for_data(command):
+    for folder in ("runs/store", "runs/mail"):
+        Path(folder).mkdir(parents=True)
+    Path("runs/mail/unfinished.json").write_text('{"format": 1, "stages": []}')
+    assert "Give the folder of a sweep that has run" in command("runs/mail", status=2).output
+
+
 def test_more_rows_than_the_limit_are_refused(command, rows, monkeypatch):
     monkeypatch.setattr("orchestrator.commands.discovery.options.MAX_ROWS", 599)
     assert "has 600 rows to search, and the limit is 599" in command(rows, status=2).output
