@@ -9,7 +9,7 @@ from detection.slices.reasons.shares import Share
 
 
 class Copies:
-    """Two rows are copies if each text column has the same words, whatever their case, order and punctuation."""
+    """Two rows are copies if their texts differ only in case and spacing. Word order or a mark can change a label."""
 
     def __init__(self, searched: Searched) -> None:
         self.searched, columns = searched, list(searched.fields.texts)
@@ -28,11 +28,9 @@ class Copies:
 
 
 def _keys(fields: Fields, columns: list[str]) -> np.ndarray:
-    """(rows,): the sum of the words' hashes, which is 0 for a row without words."""
+    """(rows,): a hash of each row's texts, or 0 if they are blank."""
     keys = np.zeros(len(fields), dtype=np.uint64)
     for name in columns:
-        column = fields.tokenized(name)
-        hashes = pd.util.hash_array(np.array(column.vocabulary, dtype=object), categorize=False) * column.is_word
-        sums = np.concatenate([np.zeros(1, dtype=np.uint64), np.cumsum(hashes[column.presence.indices])])
-        keys = keys * np.uint64(0x9E3779B97F4A7C15) + np.diff(sums[column.presence.indptr])
+        texts = np.array(["".join(text.casefold().split()) for text in fields.texts[name]], dtype=object)
+        keys = keys * np.uint64(0x9E3779B97F4A7C15) + pd.util.hash_array(texts, categorize=False) * (texts != "")
     return keys

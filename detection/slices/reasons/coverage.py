@@ -67,10 +67,11 @@ class TrainingCoverage:
     def of(self, part: Slice) -> Coverage | None:
         """None if nothing is known of the training rows."""
         searched = self.searched
+        cued: np.ndarray | None
         if searched.out_of_fold:
             cued, labels = part.cued, searched.labels
         elif searched.training:
-            cued, labels = part.cued_in_training, searched.training.labels  # type: ignore[assignment]
+            cued, labels = part.cued_in_training, searched.training.labels
         else:
             return None
         rare = None if self.rare is None else (self._rare(part.rows), self._rare(~part.cued))

@@ -1,15 +1,9 @@
 """Weighs the evidence on one slice, and says in a sentence why the model seems to fail there."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
-from detection.slices.reasons.coverage import FEW_ROWS, RARE_BELOW, Coverage, Presence
-from detection.slices.reasons.flips import LEAST_EDITS, Flips
-from detection.slices.reasons.inputs import Searched, Slice
-from detection.slices.reasons.link import Link, OtherSide
-from detection.slices.reasons.second_opinion import Opinion
+from detection.slices.reasons.coverage import RARE_BELOW, Presence
+from detection.slices.reasons.evidence import MOST, Evidence
 from detection.slices.reasons.shares import Share
 from detection.slices.rules import Range, Values
 
@@ -28,56 +22,7 @@ ADVICE = {
     "right, both models miss something in these texts.",
     UNCLEAR: "Read the examples for what they have in common.",
 }
-MOST = 0.5  # of a slice's errors, that a cause has to account for
-LEAST_DISSENT = 0.1  # rows with the cue and the answer as their label, for each error
 LEAST_ERRORS = 5  # in different clusters
-
-
-@dataclass(frozen=True)
-class Evidence:
-    part: Slice
-    searched: Searched
-    link: Link
-    other_side: OtherSide | None
-    coverage: Coverage | None
-    flips: Flips | None
-    opinion: Opinion | None
-    contradicted: Share
-
-    @property
-    def cue(self) -> str:
-        """As in: rows with “not” in claim."""
-        return self.part.rule.describe()
-
-    @property
-    def is_linked(self) -> bool:
-        return self.link.explained.rate >= MOST
-
-    @property
-    def fails_without_cue(self) -> bool:
-        """Whether the errors remain when the cue is taken away: from the model, or else from the second model."""
-        if self.flips and self.flips.corrected.cue.n + self.flips.added.cue.n >= LEAST_EDITS:
-            return not any(effect.cue.exceeds(effect.control) for effect in self.flips.telling)
-        return bool(self.part.is_tokens and self.opinion and self.opinion.fails_without_cue)
-
-    @property
-    def labels_agree(self) -> bool:
-        """Whether next to no row with the cue, searched or in training, has a wrong answer of the model as its label.
-
-        Rows of one kind that were all labelled alike may be rows that word counts misread, such as veiled threats.
-        """
-        part, searched = self.part, self.searched
-        labels = [searched.labels[part.cued]]
-        if searched.training and part.cued_in_training is not None:
-            labels.append(searched.training.labels[part.cued_in_training])
-        dissent = np.isin(np.concatenate(labels), searched.predictions[part.errors]).sum()
-        return bool(dissent < LEAST_DISSENT * len(part.errors))
-
-    @property
-    def is_unfamiliar(self) -> bool:
-        """Whether training had too little of the cue, or of the slice's words, for a link to explain the errors."""
-        coverage = self.coverage
-        return bool(coverage and (coverage.has_rare_words or (coverage.cue and coverage.cue.training.hits < FEW_ROWS)))
 
 
 class Diagnosis(NamedTuple):
@@ -92,7 +37,7 @@ def diagnose(evidence: Evidence) -> Diagnosis:
     comes before little data, since it leaves few rows with the cue and another class.
     """
     if len(evidence.part.errors) < LEAST_ERRORS:
-        return Diagnosis(UNCLEAR, f"With under {LEAST_ERRORS} wrong rows, there are too few to tell why.")
+        return Diagnosis(UNCLEAR, f"Under {LEAST_ERRORS} {evidence.wrong} rows are too few to tell why.")
     causes = [
         (WRONG_LABELS, _contradicted_by_copies),
         (WRONG_LABELS, _doubted_by_second_model),
@@ -111,7 +56,8 @@ def _contradicted_by_copies(evidence: Evidence) -> str | None:
     if evidence.contradicted.rate < MOST:
         return None
     return (
-        f"For {evidence.contradicted} wrong rows, another row has the same words and the model's answer as its label."
+        f"For {evidence.contradicted} {evidence.wrong} rows, a row with the same text has the model's answer as its "
+        "label."
     )
 
 
@@ -119,17 +65,18 @@ def _doubted_by_second_model(evidence: Evidence) -> str | None:
     opinion = evidence.opinion
     if not opinion or not opinion.doubts_labels or evidence.labels_agree:
         return None
+    second = "A second model that is denied the cue" if evidence.part.is_tokens else "A second model"
     return (
-        f"To a second model{' that is denied the cue' if evidence.part.is_tokens else ''}, {opinion.clear} wrong rows "
-        f"({opinion.clear.percent}) are clear cases of the class that the model answers, against "
-        f"{opinion.other_errors.percent} of its other errors and {opinion.other_right.percent} of its right answers."
+        f"{second} is sure of the model's answer on {opinion.clear} {evidence.wrong} rows ({opinion.clear.percent}), "
+        f"against {opinion.other_errors.percent} of the other errors and {opinion.other_right.percent} of the right "
+        "answers."
     )
 
 
 def _moved_by_cue(evidence: Evidence) -> str | None:
     if not evidence.flips or not evidence.flips.moves_model:
         return None
-    flips = evidence.flips.clause
+    flips = evidence.flips.clause(evidence.wrong)
     if evidence.is_linked:
         return f"{_link(evidence)}, and {flips}."
     labels = "training" if evidence.link.in_training else "searched"
@@ -171,15 +118,10 @@ def _rare_words(evidence: Evidence) -> str | None:
 
 
 def _linked_to_answer(evidence: Evidence) -> str | None:
-    if (
-        not evidence.is_linked
-        or evidence.fails_without_cue
-        or evidence.is_unfamiliar
-        or evidence.link.points_to is None
-    ):
+    if not evidence.is_linked or evidence.fails_without_cue or evidence.is_unfamiliar:
         return None
-    answers = evidence.searched.predictions[evidence.part.errors]
-    return f"{_link(evidence)}, and that is the answer on {Share.of(answers == evidence.link.points_to)} wrong rows."
+    answers = Share.of(evidence.searched.predictions[evidence.part.errors] == evidence.link.points_to)
+    return f"{_link(evidence)}, and that is the answer on {answers} {evidence.wrong} rows."
 
 
 def _helped_on_other_side(evidence: Evidence) -> str | None:
@@ -193,8 +135,8 @@ def _helped_on_other_side(evidence: Evidence) -> str | None:
         return None
     name = evidence.searched.name(side.label)
     return (
-        f"The model answers {name} on {answers} wrong rows, and gets {side.cued.percent} of {name} rows {evidence.cue} "
-        f"right, against {side.others.percent} of the others."
+        f"The model answers {name} on {answers} {evidence.wrong} rows, and gets {side.cued.percent} of {name} rows "
+        f"{evidence.cue} right, against {side.others.percent} of the others."
     )
 
 
@@ -212,17 +154,17 @@ def _what_was_ruled_out(evidence: Evidence) -> str:
     coverage, opinion = evidence.coverage, evidence.opinion
     if opinion and opinion.doubts_labels:
         return (
-            f"A second model is sure of the model's answer on {opinion.clear} wrong rows, but next to no row "
-            f"{evidence.cue} has that label: either all were labelled wrongly, or both models misread them."
+            f"A second model is sure of the model's answer on {opinion.clear} {evidence.wrong} rows, but next to no "
+            f"row {evidence.cue} has that label: either all were labelled wrongly, or both models misread them."
         )
     cue = "the column" if isinstance(evidence.part.rule, Values | Range) else "the cue"
     if evidence.is_linked and evidence.flips:
-        shortcut = evidence.flips.clause
+        shortcut = evidence.flips.clause(evidence.wrong)
     elif evidence.is_linked and evidence.fails_without_cue:
         shortcut = "the rows stay hard without the cue"
     else:
         explained = evidence.link.explained
-        shortcut = f"{cue} favours the model's answer on {explained} wrong rows"
+        shortcut = f"{cue} favours the model's answer on {explained} {evidence.wrong} rows"
     if coverage and coverage.slice:
         data = f"training had {coverage.slice.training.hits:,} such rows"
     else:

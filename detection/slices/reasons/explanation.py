@@ -8,7 +8,8 @@ import numpy as np
 from detection.slices.fields import Fields, Labelled
 from detection.slices.reasons.copies import Copies
 from detection.slices.reasons.coverage import TrainingCoverage
-from detection.slices.reasons.diagnosis import ADVICE, LITTLE_DATA, TITLES, Evidence, diagnose
+from detection.slices.reasons.diagnosis import ADVICE, TITLES, diagnose
+from detection.slices.reasons.evidence import Evidence
 from detection.slices.reasons.examples import example_rows
 from detection.slices.reasons.flips import Flips, Model, count_flips, plan_edits, why_no_flips
 from detection.slices.reasons.inputs import Found, Searched, Slice
@@ -50,10 +51,10 @@ def explain(
         training=training if training and len(training.labels) and not out_of_fold else None,
         out_of_fold=out_of_fold,
     )
-    return [_reason(evidence, model, seed) for evidence in gather_evidence(findings, searched, model, seed)]
+    return [_reason(evidence, model, seed) for evidence in _gather_evidence(findings, searched, model, seed)]
 
 
-def gather_evidence(findings: Sequence[Found], searched: Searched, model: Model | None, seed: int) -> list[Evidence]:
+def _gather_evidence(findings: Sequence[Found], searched: Searched, model: Model | None, seed: int) -> list[Evidence]:
     # Each finding draws from its own stream, so that its reason does not depend on the other findings.
     parts = [Slice.of(found, searched, np.random.default_rng(seed)) for found in findings]
     flips: list[Flips | None] = [None] * len(parts)
@@ -81,20 +82,17 @@ def gather_evidence(findings: Sequence[Found], searched: Searched, model: Model 
 
 def _reason(evidence: Evidence, model: Model | None, seed: int) -> dict[str, Any]:
     part, searched, diagnosis = evidence.part, evidence.searched, diagnose(evidence)
-    summary = diagnosis.summary
-    if diagnosis.kind != LITTLE_DATA and len(part.errors) < (~searched.right[part.rows]).sum():
-        summary = f"{summary.removesuffix('.')}; wrong rows that belong together count once."
     return {
         "diagnosis": diagnosis.kind,
         "title": TITLES[diagnosis.kind],
-        "summary": summary,
+        "summary": diagnosis.summary,
         "advice": ADVICE[diagnosis.kind],
         "link": link_json(evidence.link, part, searched),
         "answers": wrong_answers(part, searched),
         "other_side": evidence.other_side.as_json(searched) if evidence.other_side else None,
         "words": word_figures(part, searched),
         "examples": example_rows(part, searched, np.random.default_rng(seed)),
-        "flips": evidence.flips.as_json() if evidence.flips else None,
+        "flips": evidence.flips.as_json(evidence.wrong) if evidence.flips else None,
         "flips_note": None if evidence.flips else why_no_flips(part, model),
         "coverage": evidence.coverage.as_json() if evidence.coverage else None,
         "second_opinion": evidence.opinion.as_json() if evidence.opinion else None,

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from detection.slices.reasons.edits import Place, with_words, without
-from detection.slices.reasons.inputs import Searched, Slice
+from detection.slices.reasons.inputs import Searched, Slice, marks_of
 from detection.slices.reasons.shares import Share
-from detection.slices.rules import Range, Topic, Values
+from detection.slices.rules import Range, Rule, Topic, Values, Words
 from detection.slices.text import phrase, spans, tokens
 
 Model = Callable[[Mapping[str, Sequence[str]]], np.ndarray]  # from text columns to class ids
@@ -75,19 +75,23 @@ class Flips:
     def moves_model(self) -> bool:
         return any(effect.is_clear for effect in self.telling)
 
-    @property
-    def clause(self) -> str:
+    def clause(self, wrong: str) -> str:
         """The edit that a diagnosis rests on."""
         if self.corrected.is_clear or len(self.telling) == 1 or not self.added.cue.n:
-            return self.corrected.told("removing", "corrects", "wrong")
+            return self.corrected.told("removing", "corrects", wrong)
         return self.added.told("adding", "changes", "right")
 
-    def as_json(self) -> dict[str, Any]:
-        edits = [("removing", "wrong", self.removed), ("adding", "right", self.added)]
+    def as_json(self, wrong: str) -> dict[str, Any]:
+        edits = [("removing", wrong, self.removed), ("adding", "right", self.added)]
         clauses = [effect.told(edit, "changes", kind) for edit, kind, effect in edits if effect.cue.n]
         summary = f"{', and '.join(clauses).capitalize()}."
         effects = {"removed": self.removed, "added": self.added, "corrected": self.corrected}
         return {name: effect.as_json() for name, effect in effects.items()} | {"summary": summary}
+
+
+def can_edit(rule: Rule) -> bool:
+    """Whether a rule's cue can be removed and added, so that a model is worth loading for it."""
+    return isinstance(rule, Words) or marks_of(rule) is not None
 
 
 def why_no_flips(part: Slice, model: Model | None) -> str:
@@ -95,7 +99,7 @@ def why_no_flips(part: Slice, model: Model | None) -> str:
         return "A topic cannot be removed from a text or added to one without changing what the text says."
     if isinstance(part.rule, Values | Range):
         return "The model does not read this column, so there is no cue in the text to remove or add."
-    if not part.is_tokens:
+    if not can_edit(part.rule):
         return "A trait of the whole text cannot be removed or added as a word can, so no edits were tried."
     if model is None:
         return "The model is not at hand, so the cue was not removed or added."
@@ -104,7 +108,7 @@ def why_no_flips(part: Slice, model: Model | None) -> str:
 
 def plan_edits(part: Slice, searched: Searched, random: np.random.Generator) -> Edits | None:
     """The texts that a model has to read for one slice, if its cue can be removed and added."""
-    if not part.is_tokens or isinstance(part.rule, Topic) or not len(part.errors):
+    if not can_edit(part.rule) or not len(part.errors):
         return None
     editor = _Editor(part, searched, random)
     removed = list(islice(filter(None, map(editor.removed, part.errors[: 2 * ROWS].tolist())), ROWS))

@@ -85,9 +85,7 @@ class Slice:
 
     @property
     def marks(self) -> regex.Pattern | None:
-        """What the cue's tokens match, if the rule asks for so many of them or more."""
-        rule = self.rule
-        return MARKS.get(rule.trait) if isinstance(rule, Trait) and rule.at_least and rule.below is None else None
+        return marks_of(self.rule)
 
     @property
     def is_tokens(self) -> bool:
@@ -103,6 +101,11 @@ class Slice:
         own = filter(self.marks.search, column.vocabulary) if self.marks else tokens(" ".join(self.words))
         mask[[column.index[token] for token in own if token in column.index]] = True
         return mask
+
+
+def marks_of(rule: Rule) -> regex.Pattern | None:
+    """What the cue's tokens match, if the rule asks for so many of them or more."""
+    return MARKS.get(rule.trait) if isinstance(rule, Trait) and rule.at_least and rule.below is None else None
 
 
 def _can_read(rule: Rule, fields: Fields) -> bool:

@@ -227,7 +227,8 @@ def test_a_cue_that_cannot_be_edited_says_so_and_asks_no_model(rule, why):
 def test_copies_with_the_models_answer_as_their_label_show_wrong_labels():
     texts, labels = [f"Claim {i} holds." for i in range(8)], np.ones(8, dtype=int)
     fields = Fields({"text": texts}, {"vendor": ["b"] * 8})
-    training = Labelled(Fields({"text": [f"claim {i} holds" for i in range(8)]}), np.repeat([0, 1], [6, 2]))
+    known = [*(f"claim {i} holds ." for i in range(6)), "holds Claim 6.", "Claim 7 holds."]
+    training = Labelled(Fields({"text": known}), np.repeat([0, 1], [7, 1]))
     (reason,) = explain([Found(VENDOR, 1)], fields, labels, 1 - labels, CLASSES, training=training)
     assert (reason["diagnosis"], reason["copies"]) == ("wrong_labels", {"n": 8, "contradicted": 6})
 
