@@ -31,10 +31,11 @@ def errors(finding: Finding) -> int:
 
 
 def failure(finding: Finding) -> str:
-    """A finding as it follows "fails on". A name keeps its capital only where that is the label's own."""
+    """A finding as it follows "fails on". Its name starts with its label, or else with "Rows" or "Class"."""
     name, label = finding["name"], finding["label"]
-    name = name if label and name.startswith(label) else name[:1].lower() + name[1:]
-    return f"{name}: {against_the_rest(finding)}"
+    if label and name.startswith(f"{label} "):
+        return f"{label} rows{name.removeprefix(label)}: {against_the_rest(finding)}"
+    return f"{name[:1].lower()}{name[1:]}: {against_the_rest(finding)}"
 
 
 def against_the_rest(finding: Finding) -> str:
@@ -77,8 +78,8 @@ def answer(discovery: Discovery) -> Answer:
 
 
 def of_the_whole(discovery: Discovery) -> list[str]:
-    """What holds whatever was found: the weak classes, and that the model is only a stand-in."""
-    return [*weak_classes(discovery), *filter(None, [discovery["model"]["note"]])]
+    """What holds whatever was found: that the model is only a stand-in, and the weak classes."""
+    return [*filter(None, [discovery["model"]["note"]]), *weak_classes(discovery)]
 
 
 def nothing_found(discovery: Discovery, model: str) -> list[str]:

@@ -9,6 +9,7 @@ from orchestrator.report.discovery.answer import Finding, share
 from orchestrator.wording import counted, printable
 
 MOST_CLASSES = 4  # in the link to the label
+MOST_WORDS = 8  # that get their own accuracy
 
 
 class Piece(NamedTuple):
@@ -57,7 +58,7 @@ def charts(finding: Finding) -> list[Chart]:
 
 
 def word_figures(finding: Finding) -> list[str]:
-    words = (finding["reason"] or {}).get("words", [])
+    words = (finding["reason"] or {}).get("words", [])[:MOST_WORDS]
     return [f"“{each['word']}” {share(each['accuracy'])} of {each['n']:,}" for each in words if each["n"]]
 
 

@@ -26,7 +26,7 @@ from trainers.data.searched import SEARCHED_TEST
 from ...synthetic_discovery import discovery, example, finding, with_discovery
 from ...synthetic_results import synthetic_results
 
-FIRST = "SUPPORTS with “not” in claim: 10% right, against 90% for the rest of the class"
+FIRST = "SUPPORTS rows with “not” in claim: 10% right, against 90% for the rest of the class"
 QUICK = {"kind": "quick", "name": "a quick model", "note": "These are not the errors of your model."}
 ODD = "<script>x</script>\x1b[2J\u202e[bold]$%"
 
@@ -59,7 +59,7 @@ def test_the_answer_names_the_first_finding_its_size_and_the_remedy():
     [
         (None, "Rows with digits", "rows with digits: 10% right, against 90% for the rest."),
         ("0", "Class 0 with digits", "class 0 with digits: 10% right, against 90% for the rest of the class."),
-        ("Spam", "Spam with digits", "Spam with digits: 10% right, against 90% for the rest of the class."),
+        ("Spam", "Spam with digits", "Spam rows with digits: 10% right, against 90% for the rest of the class."),
     ],
 )
 def test_only_a_label_keeps_its_capital_inside_the_sentence(label, name, said):
@@ -71,6 +71,7 @@ def test_nothing_found_says_what_could_have_been_missed_and_names_the_weak_class
     assert found.headline.startswith("Nothing found: the model gets 80% of 2,000 rows right")
     assert "40 rows with 35% right or less, or 200 with 65% or less. It could have missed" in found.details[0]
     assert "“REFUTES” (50% of 500 rows right)" in found.details[1]
+    assert "What to try next" in discovery_page(discovery([], next=[]))
 
 
 def test_too_few_rows_and_a_faultless_model_are_no_clean_bill_of_health():
