@@ -4,6 +4,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks.discovery_data import terms
+from benchmarks.discovery_real import gap_interval
+from benchmarks.planting import DEVELOPMENT, FINAL, best_overlap, plans, plant
+
 MISSING = ("ray", "mlflow", "datasets", "pydantic", "pyarrow")
 SCRIPT = """
 import sys, threading
@@ -20,3 +28,50 @@ def test_the_training_benchmark_runs_on_a_bare_machine(tmp_path):
     command = [sys.executable, "-c", SCRIPT, *MISSING]
     ran = subprocess.run(command, cwd=Path(__file__).parents[1], env=environment, capture_output=True, text=True)
     assert re.findall(r"was timed: (\w+)", ran.stdout) == ["True", "True"], ran.stderr
+
+
+def test_overlap_is_the_best_jaccard_of_the_first_five_slices():
+    planted, apart = np.arange(10) < 4, np.array([8, 9])
+    assert best_overlap(planted, [apart, np.array([1, 2, 3, 4, 5])]) == 3 / 6
+    assert best_overlap(planted, [apart] * 4 + [np.arange(4)]) == 1
+    assert best_overlap(planted, [apart] * 5 + [np.arange(4)]) == 0
+    assert best_overlap(planted, []) == 0
+
+
+def test_punctuation_cuts_a_phrase():
+    assert sorted(terms("No, it isn't so")) == ["isn't", "isn't so", "it", "it isn't", "it isn't so", "no", "so"]
+
+
+@pytest.mark.parametrize("seed", [DEVELOPMENT, FINAL])
+def test_each_kind_is_planted_once_at_each_rate_size_and_scope(seed):
+    cells = [(plan.kind, plan.rate, plan.size, plan.within_class) for plan in plans(seed)]
+    assert len(set(cells)) == len(cells) == 7 * 3 * 3 * 2
+
+
+def test_a_planted_word_has_its_rows_and_its_error_rate(tmp_path, monkeypatch):
+    rng = np.random.default_rng(0)
+    shares = np.linspace(0.05, 0.25, 20)
+    texts = [" ".join(f"w{i}" for i in np.flatnonzero(row)) for row in rng.random((4000, 20)) < shares]
+    frame = pd.DataFrame({"comment_text": texts, "label": rng.integers(2, size=len(texts))})
+    (tmp_path / "hatexplain").mkdir()
+    frame.to_json(tmp_path / "hatexplain/train.jsonl.gz", orient="records", lines=True)
+    monkeypatch.setattr("benchmarks.planting.DATA_SETS", ("HateXplain",))
+    plan = plans(DEVELOPMENT)[0]._replace(rate=0.8, size=(0.07, 0.1), within_class=True)
+
+    case = plant(tmp_path, plan)
+
+    label, word = re.fullmatch(r"(\d): “(\w+)” in comment_text", case.name).groups()
+    assert (case.planted == (frame.label == int(label)) & frame.comment_text.str.contains(rf"\b{word}\b")).all()
+    assert 0.07 <= case.planted.mean() <= 0.1
+    wrong = case.predictions != frame.label
+    assert wrong[case.planted].mean() == pytest.approx(0.8, abs=0.07)
+    assert wrong[~case.planted].mean() == pytest.approx(0.1, abs=0.015)
+    assert (plant(tmp_path, plan).predictions == case.predictions).all()
+
+
+def test_copies_of_a_row_do_not_narrow_the_interval_of_a_gap():
+    rows = np.repeat(np.arange(400), 5)
+    inside = rows < 100
+    right = np.where(inside, rows % 2 == 0, rows % 10 > 0)  # 50% of 100 clusters, and 90% of 300
+    margin = 1.96 * np.sqrt(0.5 * 0.5 / 100 + 0.9 * 0.1 / 300)
+    assert gap_interval(right, inside, ~inside, rows) == pytest.approx([0.4 - margin, 0.4 + margin], abs=0.01)
