@@ -25,6 +25,7 @@ LEAST_LINK = 0.1  # by which a cue must raise a class's share of the rows, to po
 MOST_CUES = 3  # that divide the training groups
 LEAST_ROWS, LEAST_SHARE = 20, 0.001  # of the training rows, in a training group
 LIKE_SIZE = 4  # a cue that is this many times as common as another would drown it
+SAME_SIDE = 0.7  # the overlap from which two cues have one other side, which is scored once
 
 Texts = Mapping[str, Sequence[str]]
 
@@ -168,11 +169,15 @@ def _scored(
     """The findings, the given groups, and the groups at whose cost a method could otherwise gain unseen."""
     masks = {each.settings.title: each.rows for each in found}
     masks |= {f"{name} (given)" if name in masks else name: rows for name, rows in given.items()}
-    others = [
-        (_without(each.settings.rule, classes[each.points_to]), ~each.cue & (labels == each.points_to))
-        for each in found
-        if each.points_to is not None
-    ]
+    others: list[tuple[str, np.ndarray]] = []
+    for each in found:
+        if each.points_to is not None:
+            rows = ~each.cue & (labels == each.points_to)
+            if not any(_overlap(rows, earlier) >= SAME_SIDE for _, earlier in others):
+                others.append((_without(each.settings.rule, classes[each.points_to]), rows))
+            if each.settings.label is None:  # in which the rows that the cue helps would hide those that it harms
+                name = f"{each.settings.title}, other than {classes[each.points_to]}"
+                others.append((name, each.cue & (labels != each.points_to)))
     in_any = np.any([each.rows for each in found], axis=0)
     for label, name in enumerate(classes):
         own = labels == label
@@ -225,4 +230,9 @@ def _act_alike(first: _Found, other: _Found, train: slice) -> bool:
     ours, theirs = first.cue[train], other.cue[train]
     fewer, more = sorted([ours.sum(), theirs.sum()])
     same_way = first.points_to is not None and first.points_to == other.points_to and more <= LIKE_SIZE * fewer
-    return bool(same_way or 2 * (ours & theirs).sum() >= (ours | theirs).sum())
+    return bool(same_way or _overlap(ours, theirs) >= 0.5)
+
+
+def _overlap(ours: np.ndarray, theirs: np.ndarray) -> float:
+    """The Jaccard overlap of two masks."""
+    return float((ours & theirs).sum() / max(1, (ours | theirs).sum()))

@@ -175,3 +175,16 @@ def test_past_the_limit_a_sample_of_the_rows_gives_an_estimate_and_no_false_alar
     (warning,) = searched_warnings(searched, ["text"], "test", [[[f"row {i}" for i in range(17_000, 23_000)]]])
     estimate = int(warning.split("probably about ")[1].split(", ")[0].replace(",", ""))
     assert "saw at least" in warning and abs(estimate - 3000) < 500  # three standard errors
+
+
+def test_cues_that_leave_much_the_same_rows_have_one_other_side(data):
+    wider = {"name": "wider", "label": "yes", "column": "text", "words": ["not", "row 2", "row 4", "row 6", "row 8"]}
+    assert [name for name in load_corpus(data(NEGATED, wider)).group_names if "without" in name] == [
+        "no without “not” in text"
+    ]
+
+
+def test_a_finding_of_every_class_also_has_its_rows_scored_that_go_against_the_cue(data, rows):
+    test = load_corpus(data({"name": "negated", "column": "text", "words": "not"})).splits["test"]
+    against = where(test, rows, lambda row: row["label"] == "yes" and " not" in row["text"])
+    assert members(test)["negated, other than no"] == against
