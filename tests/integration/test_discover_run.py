@@ -13,8 +13,10 @@ from tests.failing_rows import failing_rows, pasted
 
 pytestmark = pytest.mark.slow
 
+DATA = {"source": "mail.csv", "text": "body"}
 SETTINGS = {"name": "mail", "train": {"epochs": 3, "lr": 1e-3, "batch_size": 32}, "methods": {"erm": {}}}
 ROWS = failing_rows(1000).drop(columns="answer").assign(shop=["a", "b", "c", "d"] * 250)
+ROWS = ROWS.rename(columns={"text": "body"})
 ROWS["split"] = ["train", "validation", "train", "validation", "test"] * 200
 ROWS.loc[1, "label"] = ""
 VALIDATION = ROWS[(ROWS.split == "validation") & (ROWS.label != "")]
@@ -24,7 +26,7 @@ VALIDATION = ROWS[(ROWS.split == "validation") & (ROWS.label != "")]
 def made(tmp_path_factory, sweep_of, without_ray):
     folder = tmp_path_factory.mktemp("made")
     ROWS.to_csv(folder / "mail.csv", index=False)
-    sweep = sweep_of(folder, {"source": "mail.csv", "split_column": "split"}, **SETTINGS, select={"metric": "accuracy"})
+    sweep = sweep_of(folder, DATA | {"split_column": "split"}, **SETTINGS, select={"metric": "accuracy"})
     with without_ray():
         run_sweep(sweep, folder / "runs", progress=False)
     return folder
@@ -60,11 +62,11 @@ def test_the_validation_rows_are_searched_and_the_next_command_runs_beside_the_f
     assert "Groups: found/mail/groups.yaml" in pasted("robust-sweep discover 'my runs/mail'").output
     found = json.loads(Path("found/mail/findings.json").read_bytes())
     own, (trial,) = shortcut(found), load_results("my runs/mail")["trials"]
-    assert own["rows"] == VALIDATION.query("label == 'ham' and text.str.contains('never')").index.tolist()
+    assert own["rows"] == VALIDATION.query("label == 'ham' and body.str.contains('never')").index.tolist()
     assert (found["searched"]["rows"], found["searched"]["left_out"]) == (399, 200)
     assert found["accuracy"] == pytest.approx(trial["metrics"]["validation"]["accuracy"])
     assert found["columns"]["tried"] == [{"column": "shop", "as": "categories"}]
-    assert own["reason"]["link"]["n_with"] == ROWS[ROWS.split == "train"].text.str.contains("never").sum()
+    assert own["reason"]["link"]["n_with"] == ROWS[ROWS.split == "train"].body.str.contains("never").sum()
     assert own["reason"]["flips"]["added"]["rate"] > 0.5
 
     with without_ray():
@@ -97,13 +99,14 @@ def test_a_run_that_kept_no_validation_rows_needs_its_source_unchanged(source):
     expected = searched()
     forget_validation_rows()
     assert searched() == expected
-    ROWS.assign(text=ROWS.text.where(ROWS.index != 3, "edited")).to_csv(source, index=False)
+    ROWS.assign(body=ROWS.body.where(ROWS.index != 3, "edited")).to_csv(source, index=False)
     with pytest.raises(InputError, match=r"kept no validation rows.*has changed"):
         searched()
 
 
 def test_a_file_is_searched_with_a_runs_model_and_its_training_rows(source):
-    found = discover(failing_rows(seed=1).drop(columns="answer"), model="my runs/mail", progress=False)
+    failing_rows(seed=1).drop(columns="answer").rename(columns={"text": "body"}).to_csv("week.csv", index=False)
+    found = discover("week.csv", model="my runs/mail", progress=False)
     assert found["training"] == {"name": "the training rows of mail", "rows": 400}
     assert shortcut(found)["reason"]["flips"]["added"]["rate"] > 0.5
 
@@ -124,7 +127,7 @@ def test_what_does_not_suit_a_run_is_refused(source, options, message):
 
 def test_under_folds_one_folds_validation_rows_are_searched_with_a_warning(tmp_path, sweep_of, without_ray):
     ROWS[:200].drop(columns="split").to_csv(tmp_path / "mail.csv", index=False)
-    sweep = sweep_of(tmp_path, {"source": "mail.csv", "folds": 2}, **SETTINGS | {"train": {"epochs": 1}})
+    sweep = sweep_of(tmp_path, DATA | {"folds": 2}, **SETTINGS | {"train": {"epochs": 1}})
     with without_ray():
         trial = run_sweep(sweep, tmp_path / "runs", progress=False)["trials"][0]
     found = discover(tmp_path / "runs/mail", progress=False)

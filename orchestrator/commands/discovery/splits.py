@@ -121,7 +121,11 @@ def training_split(data: Any, reading: Reading, notes: list[str]) -> Source:
 
 def _split_sizes(whole: Source, column: str, known: list[str], needed: bool) -> Counter[str]:
     """The rows of each folded value of the column. Unless it is `needed`, none if it is absent or names no split."""
-    if not needed and len(Wanted([column]).find(whole.header(known or ["text"])).get(column, ())) != 1:
+    try:
+        header = [column] if needed else whole.header(known or [column])
+    except InputError:  # the column is absent, or the file has a fault that reading its rows will name
+        header = []
+    if len(Wanted([column]).find(header).get(column, ())) != 1:
         return Counter()
     counts = Counter(map(fold, whole.read([column], known, True, []).columns[column]))
     return counts if needed or any(map(split_word, counts)) else Counter()
