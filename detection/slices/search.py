@@ -38,6 +38,7 @@ class Search:
     false_discovery_rate: float
     detectable: list[Detectable]
     classes: list[ClassFigures]  # those that have rows
+    clusters: np.ndarray  # (rows,): ids, by the given clusters or the shared passages, whichever are fewer
 
 
 class _Passed(NamedTuple):
@@ -95,6 +96,7 @@ def find_slices(
         false_discovery_rate=LEVEL,
         detectable=detectable(screens, LEVEL, LEAST_ODDS_RATIO),
         classes=_class_figures(labels, wrong, clusterings, classes),
+        clusters=clusterings[0],
     )
 
 
