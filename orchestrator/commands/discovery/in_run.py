@@ -2,7 +2,7 @@
 
 import shlex
 from dataclasses import replace
-from typing import Any
+from typing import Any, NoReturn
 
 from orchestrator.planning.plan import Plan
 from orchestrator.results.records import Results, TrialRecord
@@ -42,17 +42,19 @@ def findings_of_run(plan: Plan, results: Results) -> dict[str, Any] | None:
     from orchestrator.commands.discovery.from_run import run_subject
     from orchestrator.commands.discovery.options import MAX_ROWS, Searching
     from orchestrator.commands.discovery.record import findings_record, search_subject
+    from orchestrator.commands.discovery.subject import NoModelError
     from orchestrator.commands.scoring.progress import Status
 
     if (trial := searched_trial(results)) is None or len(plan.corpus.splits["validation"].rows) > MAX_ROWS:
         return None
+
+    def no_model() -> NoReturn:
+        raise NoModelError("A run leaves that test to `robust-sweep discover`.")
+
     name, notes = plan.root.shown(results.name), list[str]()
     subject = run_subject(name, Study(plan.root.child(results.name), results), trial, None, Searching(), notes)
-    subject = replace(subject, answered=subject.answered._replace(load=None))
+    subject = replace(subject, answered=subject.answered._replace(load=no_model))
     record = findings_record(subject, search_subject(subject, None, Status(False)), None, Status(False))
-    for finding in record["findings"]:
-        if finding["words"]:
-            finding["reason"]["flips_note"] = "`robust-sweep discover` also tests how often the cue flips an answer."
     command = shlex.join(["robust-sweep", "discover", plan.root.child(results.name).location])
     return record | {
         "next": [{"why": "Write these groups to a file for a sweep", "command": command}],

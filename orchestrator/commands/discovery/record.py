@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from detection.slices.passages import shared_passages
-from detection.slices.reasons import explain
+from detection.slices.reasons import can_edit, explain
 from detection.slices.rules import Range, Rule, Topic, Words
 from detection.slices.search import Finding, Search, find_slices
 from orchestrator.commands.discovery.embedding import Encoder
@@ -90,7 +90,7 @@ def _reasons(subject: Subject, findings: list[Finding], status: Status) -> list[
         return []
     answered, excuse = subject.answered, None
     model: Answerer | None = None
-    if answered.load and any(map(_words, (each.rule for each in findings))):
+    if answered.load and any(can_edit(each.rule) for each in findings):
         status.doing("Loading the model")
         try:
             model = answered.load()
@@ -110,7 +110,7 @@ def _reasons(subject: Subject, findings: list[Finding], status: Status) -> list[
         clusters=shared_passages(subject.fields) if subject.clusters is None else subject.clusters,
     )
     return [
-        reason | {"flips_note": excuse} if excuse and _words(finding.rule) else reason
+        reason | {"flips_note": excuse} if excuse and can_edit(finding.rule) else reason
         for finding, reason in zip(findings, reasons, strict=True)
     ]
 

@@ -85,7 +85,8 @@ def source_columns(
         settings = validated(_WithColumns, {**block, "ood": {}, "more": []}, "data")
         parts = source_parts(settings, [])
         known = wanted_by(settings, [*settings.text, settings.label], [])
-        header, *others = (parts[split].header(known) for split in ("train", "validation") if split in parts)
+        pooled = settings.folds or settings.split_file  # and then the test file's rows may be validation rows
+        header, *others = (part.header(known) for split, part in parts.items() if pooled or split != "test")
         header = [name for name in header if all(Wanted([name]).find(each) for each in others)]
 
         aliases = PRESETS[settings.preset].aliases if settings.preset else {}
