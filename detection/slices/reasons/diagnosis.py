@@ -33,15 +33,16 @@ class Diagnosis(NamedTuple):
 def diagnose(evidence: Evidence) -> Diagnosis:
     """The first cause that the evidence supports.
 
-    Wrong labels come first, since they also make a model that rightly uses a cue look misled by it. A shortcut
-    comes before little data, since it leaves few rows with the cue and another class.
+    What was seen directly comes first: conflicting copies, and errors that end when the cue is removed. Doubted labels
+    come before a link, since they make a model that rightly uses a cue look misled by it. A link comes before little
+    data, since a shortcut leaves few rows with the cue and another class.
     """
     if len(evidence.part.errors) < LEAST_ERRORS:
         return Diagnosis(UNCLEAR, f"Under {LEAST_ERRORS} {evidence.wrong} rows are too few to tell why.")
     causes = [
         (WRONG_LABELS, _contradicted_by_copies),
-        (WRONG_LABELS, _doubted_by_second_model),
         (SHORTCUT, _moved_by_cue),
+        (WRONG_LABELS, _doubted_by_second_model),
         (SHORTCUT, _linked_to_answer),
         (LITTLE_DATA, _scarce_cue),
         (LITTLE_DATA, _rare_words),

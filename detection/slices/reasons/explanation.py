@@ -95,6 +95,6 @@ def _reason(evidence: Evidence, model: Model | None, seed: int) -> dict[str, Any
         "flips": evidence.flips.as_json(evidence.wrong) if evidence.flips else None,
         "flips_note": None if evidence.flips else why_no_flips(part, model),
         "coverage": evidence.coverage.as_json() if evidence.coverage else None,
-        "second_opinion": evidence.opinion.as_json() if evidence.opinion else None,
+        "second_opinion": evidence.opinion.as_json(part) if evidence.opinion else None,
         "copies": {"n": evidence.contradicted.n, "contradicted": evidence.contradicted.hits},
     }

@@ -21,7 +21,8 @@ from detection.slices.reasons.word_counts import WordCounts, rows_with_each
 FOLDS = 3
 SMOOTHING = 1.0  # rows added to each word's count, shared among the classes
 MOST_WEIGHTS = 1_000_000  # words times classes
-MOST_ROWS = 3000  # that are judged: of the slice's errors, of the other errors, and of the other right rows
+MOST_ROWS = 3000  # that are judged, of each kind
+OWN_ERROR, OTHER_ERROR, OTHER_RIGHT = range(3)  # the kinds: the slice's errors, and rows without the cue
 # A clear case of a class has a margin that this share of its right rows reach. Nor has it more words for its label than
 # the share UNMIXED of them, as a text would that quotes one class and is of another.
 CLEAR, UNMIXED = 0.5, 0.75
@@ -63,10 +64,10 @@ class Opinion:
         is_lower = self.with_label.rate < LOWER * self.other_with_label.rate
         return self.is_informed and self.other_with_label.n >= LEAST_ERRORS and is_lower
 
-    def as_json(self) -> dict[str, Any]:
+    def as_json(self, part: Slice) -> dict[str, Any]:
         summary = (
-            f"A word-count model that is denied the cue sides with the label on {self.with_label} wrong rows, and "
-            f"with the model on {self.with_model.hits:,}."
+            f"A second model, which counts words{' but is denied the cue' if part.is_tokens else ''}, sides with the "
+            f"label on {self.with_label} wrong rows, and with the model on {self.with_model.hits:,}."
         )
         if not self.is_informed:
             summary += " It is too weak on this data to judge labels."
@@ -96,37 +97,49 @@ class SecondModel:
 
     def opinion(self, part: Slice) -> Opinion | None:
         """None if there is nothing to compare the slice's errors with."""
-        searched, others = self.searched, self.order[~part.cued[self.order]]
-        is_right = searched.right[others]
-        # Errors towards one class can be clearer than those towards another, so like is compared with like.
-        wrong = others[~is_right]
-        alike = wrong[np.isin(searched.predictions[wrong], searched.predictions[part.errors])]
-        sets = [
-            each[:MOST_ROWS] for each in (part.errors, alike if len(alike) >= LEAST_ERRORS else wrong, others[is_right])
-        ]
-        if not len(self.kept) or not len(sets[0]) or len(sets[2]) < LEAST_OF_CLASS:
+        searched, (rows, kinds) = self.searched, self._judged(part)
+        if not len(self.kept) or not len(part.errors) or (kinds == OTHER_RIGHT).sum() < LEAST_OF_CLASS:
             return None
-        rows, kinds = np.concatenate(sets), np.repeat([0, 1, 2], [len(each) for each in sets])
-        answers, allowed = searched.predictions[rows], ~self.counts.mask(part)[self.kept]
+        labels, answers = searched.labels[rows], searched.predictions[rows]
+        allowed = ~self.counts.mask(part)[self.kept]
+        presence, folds = self.counts.searched[rows][:, self.kept[allowed]], self.folds[rows]
         cued = self._totals(part.cued, slice(0) if part.cued_in_training is None else part.cued_in_training)
         # Without the cue's rows, it cannot learn their shortcut by other words. With them, it learns what their labels
         # have in common, such as a quotation that makes abuse harmless. A clear case is one for both.
         weights = [_weights(totals, allowed) for totals in (self.totals - cued, self.totals)]
-        presence, folds = self.counts.searched[rows][:, self.kept[allowed]], self.folds[rows]
         outside, inside = (_scores(presence, folds, each) for each in weights)
         margins = np.minimum(_margins(outside, answers), _margins(inside, answers))
+        bars = _bars(margins, answers, kinds == OTHER_RIGHT, 1 - CLEAR)
+
         # A right row is held against a class that the wrong rows have as their label, or else against their answer.
-        labels, drawn = searched.labels[rows], np.resize(sets[0], len(rows))
+        drawn = np.resize(part.errors, len(rows))
         stand_ins = np.where(searched.labels[drawn] == answers, searched.predictions[drawn], searched.labels[drawn])
-        support = _support(presence, folds, weights[0], np.where(kinds == 2, stand_ins, labels), answers)
-        clear = margins > np.maximum(_bars(margins, answers, kinds == 2, 1 - CLEAR), 0)
-        clear &= support <= _bars(support, answers, kinds == 2, UNMIXED)
+        support = _support(presence, folds, weights[0], np.where(labels == answers, stand_ins, labels), answers)
+        clear = (margins > np.maximum(bars, 0)) & (support <= _bars(support, answers, kinds == OTHER_RIGHT, UNMIXED))
         votes = outside.argmax(axis=1)
         return Opinion(
-            Share.of((votes == answers)[kinds == 0]),
-            *(Share.of((votes == labels)[kinds == kind]) for kind in range(2)),
-            *(Share.of(clear[kinds == kind]) for kind in range(3)),
+            with_model=Share.of((votes == answers)[kinds == OWN_ERROR]),
+            with_label=Share.of((votes == labels)[kinds == OWN_ERROR]),
+            other_with_label=Share.of((votes == labels)[kinds == OTHER_ERROR]),
+            clear=Share.of(clear[kinds == OWN_ERROR]),
+            other_errors=Share.of(clear[kinds == OTHER_ERROR]),
+            other_right=Share.of(clear[kinds == OTHER_RIGHT]),
         )
+
+    def _judged(self, part: Slice) -> tuple[np.ndarray, np.ndarray]:
+        """The rows to judge, and the kind of each."""
+        searched, order = self.searched, self.order
+        cued, right = part.cued[order], searched.right[order]
+        # Errors towards one class can be clearer than those towards another, so like is compared with like.
+        wrong = order[~cued & ~right]
+        alike = wrong[np.isin(searched.predictions[wrong], searched.predictions[part.errors])]
+        sets = {
+            OWN_ERROR: part.errors,
+            OTHER_ERROR: alike if len(alike) >= LEAST_ERRORS else wrong,
+            OTHER_RIGHT: order[~cued & right],
+        }
+        rows = [each[:MOST_ROWS] for each in sets.values()]
+        return np.concatenate(rows), np.repeat(list(sets), list(map(len, rows)))
 
     def _totals(self, rows: np.ndarray, training_rows: np.ndarray | slice) -> np.ndarray:
         """(folds, words, classes): how many of these rows have each word, outside each fold."""
@@ -174,9 +187,9 @@ def _margins(scores: np.ndarray, answers: np.ndarray) -> np.ndarray:
     return np.asarray(scores[is_answer] - np.where(is_answer, -np.inf, scores).max(axis=1))
 
 
-def _bars(values: np.ndarray, answers: np.ndarray, is_right: np.ndarray, quantile: float) -> np.ndarray:
-    """(rows,): a quantile of the values of the right rows that have the same answer."""
-    bars = np.full(len(values), np.quantile(values[is_right], quantile))
-    for answer in np.flatnonzero(np.bincount(answers[is_right]) >= LEAST_OF_CLASS):
-        bars[answers == answer] = np.quantile(values[is_right & (answers == answer)], quantile)
+def _bars(values: np.ndarray, answers: np.ndarray, among: np.ndarray, quantile: float) -> np.ndarray:
+    """(rows,): a quantile among some rows with the same answer or, if those are few, with any."""
+    bars = np.full(len(values), np.quantile(values[among], quantile))
+    for answer in np.flatnonzero(np.bincount(answers[among]) >= LEAST_OF_CLASS):
+        bars[answers == answer] = np.quantile(values[among & (answers == answer)], quantile)
     return bars
