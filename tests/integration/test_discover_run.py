@@ -108,6 +108,9 @@ def test_a_file_is_searched_with_a_runs_model_and_its_training_rows(source):
     failing_rows(seed=1).drop(columns="answer").rename(columns={"text": "body"}).to_csv("week.csv", index=False)
     found = discover("week.csv", model="my runs/mail", progress=False)
     assert found["training"] == {"name": "the training rows of mail", "rows": 400}
+    assert not found["warnings"]
+    own = discover(ROWS.drop(columns="split"), model="my runs/mail", progress=False)
+    assert any("600 of the 999 rows are training or test rows of mail" in each for each in own["warnings"])
     assert shortcut(found)["reason"]["flips"]["added"]["rate"] > 0.5
 
 

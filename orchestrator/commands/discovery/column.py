@@ -1,7 +1,6 @@
 """One of a table's other columns, with what several tests of it need worked out once."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -57,10 +56,6 @@ class Column:
         folded = list(map(fold if len(cells) <= MOST_FOLDED else str.strip, cells))
         merged, values = pd.factorize(np.array(folded, dtype=object))
         return merged[ids], values.tolist()
-
-
-def as_columns(cells: Mapping[str, list[str]]) -> dict[str, Column]:
-    return {name: Column(name, own) for name, own in cells.items()}
 
 
 def name_words(name: str) -> str:

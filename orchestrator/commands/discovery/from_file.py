@@ -7,13 +7,18 @@ import numpy as np
 
 from detection.slices.fields import Fields
 from orchestrator.commands.discovery import quick
-from orchestrator.commands.discovery.column import as_columns
 from orchestrator.commands.discovery.leaks import Outcomes
 from orchestrator.commands.discovery.options import Searching, check_size
-from orchestrator.commands.discovery.other_columns import CLUSTER, choose_columns, default_cluster, read_others
+from orchestrator.commands.discovery.other_columns import (
+    CLUSTER,
+    checked_columns,
+    choose_columns,
+    default_cluster,
+    read_others,
+)
 from orchestrator.commands.discovery.splits import Chosen
 from orchestrator.commands.discovery.subject import Answered, Answerer, Origin, Subject, Training, with_columns
-from orchestrator.commands.discovery.training import training_of_file, training_of_run
+from orchestrator.commands.discovery.training import rows_of_run_note, training_of_file, training_of_run
 from orchestrator.commands.scoring.answers import Matched, answer_sources, check_flags
 from orchestrator.commands.scoring.columns import Columns
 from orchestrator.commands.scoring.models import Model
@@ -44,11 +49,12 @@ def file_subject(
     of_labels = matched.matching.of_labels if matched else np.arange(len(classes))
     labels = of_labels[rows.ids]
     fields = Fields(texts_as_seen(table, settings.text, model))
-    columns = as_columns(cells)
+    columns = checked_columns(cells, searching)
     cluster = settings.cluster or default_cluster(columns, searching, notes)
     clusters = None if cluster is None else cluster_ids(table, cluster)
     class_of = {fold(name): i for i, name in enumerate(classes)}
     class_of |= dict(zip(map(fold, rows.labels), of_labels.tolist(), strict=True))
+    notes += rows_of_run_note(model.run[0], fields) if model and model.run else []
     training: Training | None
     if matched and model and model.run and searching.train is None:
         training = training_of_run(*model.run, settings.text, matched.matching.of_sides[0], {})

@@ -6,10 +6,9 @@ from functools import partial
 import numpy as np
 
 from detection.slices.fields import Fields
-from orchestrator.commands.discovery.column import as_columns
 from orchestrator.commands.discovery.leaks import Outcomes
 from orchestrator.commands.discovery.options import Searching, check_size
-from orchestrator.commands.discovery.other_columns import choose_columns, default_cluster
+from orchestrator.commands.discovery.other_columns import checked_columns, choose_columns, default_cluster
 from orchestrator.commands.discovery.run_source import SourceColumns, source_columns, validation_rows
 from orchestrator.commands.discovery.subject import (
     Answered,
@@ -57,7 +56,7 @@ def run_subject(
 
     data, labels = results.settings.data, validation.truth.labels
     predictions = study.predictions(trial, "validation")
-    columns = as_columns(found.validation)
+    columns = checked_columns(found.validation, searching)
     cluster = cluster or results.cluster_column or default_cluster(columns, searching, notes)
     cells = found.cluster or (None if results.cluster_column or cluster is None else found.validation[cluster])
     outcomes = Outcomes(results.classes, labels, predictions)

@@ -76,6 +76,17 @@ def _blames(message: str, name: str) -> bool:
     return any(each in message for each in (f": {name!r} holds ", f": {name!r} has ", f"columns named {name!r}"))
 
 
+def checked_columns(cells: Mapping[str, list[str]], searching: Searching) -> dict[str, Column]:
+    """The columns that `read_others` gave. One that is named is refused if its numbers or dates cannot be read."""
+    columns = {name: Column(name, own) for name, own in cells.items()}
+    for name in _in_header(searching.column, list(columns)):
+        try:
+            _quantities(columns[name], searching)
+        except CellError as error:
+            raise InputError(f"--column {name!r}: {error.cell[:60]!r} {error}") from error
+    return columns
+
+
 def default_cluster(columns: Mapping[str, Column], searching: Searching, notes: list[str]) -> str | None:
     """The column to take for `--cluster` where the user names none."""
     named = _in_header(searching.column, list(columns))
@@ -94,13 +105,8 @@ def choose_columns(
     outcomes: Outcomes,
     searching: Searching,
 ) -> OtherColumns:
-    """Of the columns that `read_others` gave, those to try."""
+    """The columns to try, and the reason for each other one."""
     if named := _in_header(searching.column, list(columns)):
-        for name in named:
-            try:
-                _quantities(columns[name], searching)
-            except CellError as error:
-                raise InputError(f"--column {name!r}: {error.cell[:60]!r} {error}") from error
         return OtherColumns({name: columns[name].cells for name in named})
 
     reasons = {

@@ -15,7 +15,7 @@ from orchestrator.commands.scoring.source import Source
 from orchestrator.results.records import TrialRecord
 from orchestrator.results.study import Study
 from trainers.data.formats.table import Wanted
-from trainers.data.spelling import fold
+from trainers.data.spelling import fold, text_keys
 from trainers.errors import InputError, listed
 
 
@@ -26,6 +26,18 @@ def training_of_run(
     texts = Fields(dict(zip(columns, study.train.texts, strict=True)))
     rows = Labelled(texts, classes[study.training_labels(trial)])
     return Training(f"the training rows of {study.results.name}", rows, cells).sampled()
+
+
+def rows_of_run_note(study: Study, searched: Fields) -> list[str]:
+    """A warning for a file that is largely the run's own training and test rows, as its source is."""
+    own = {key for split in (study.train, study.test) for key in text_keys(split.texts)}
+    if (count := sum(key in own for key in text_keys(list(searched.texts.values())))) < len(searched) / 4:
+        return []
+    return [
+        f"{count:,} of the {len(searched):,} rows are training or test rows of {study.results.name}. The first hide "
+        "its failures, and the second can no longer judge a fix. To search its validation rows alone, give the run in "
+        "place of the file."
+    ]
 
 
 def training_of_file(

@@ -41,6 +41,7 @@ def test_a_table_in_memory_gives_what_the_json_holds_and_writes_nothing(command,
     assert "never" in to_frame(found, "examples").text[0]
 
 
+@pytest.mark.slow
 def test_predictions_need_no_torch(rows, tmp_path):
     rows.to_csv(tmp_path / "rows.csv", index=False)
     script = "import sys, orchestrator; orchestrator.discover('rows.csv', predictions='answer', output='out')"

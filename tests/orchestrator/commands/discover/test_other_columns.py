@@ -5,10 +5,9 @@ import pandas as pd
 import pytest
 
 from orchestrator import InputError, discover
-from orchestrator.commands.discovery.column import as_columns
 from orchestrator.commands.discovery.leaks import Outcomes
 from orchestrator.commands.discovery.options import Searching
-from orchestrator.commands.discovery.other_columns import choose_columns, default_cluster
+from orchestrator.commands.discovery.other_columns import checked_columns, choose_columns, default_cluster
 from tests.failing_rows import WORDS
 
 N, RANDOM = 1000, np.random.default_rng(0)
@@ -18,8 +17,12 @@ PREDICTIONS, OTHER = (SCORES > 0.5) * 1, LABELS ^ (RANDOM.random(N) < 0.15)
 DAYS = pd.Timestamp("2024-01-01") + pd.to_timedelta(RANDOM.integers(300, size=N), "D")
 
 
+def as_text(columns):
+    return checked_columns({name: list(map(str, values)) for name, values in columns.items()}, Searching())
+
+
 def why_skipped(columns, classes=("0", "1")):
-    cells = as_columns({name: list(map(str, values)) for name, values in columns.items()})
+    cells = as_text(columns)
     return choose_columns(cells, {}, None, Outcomes(list(classes), LABELS, PREDICTIONS), Searching()).skipped
 
 
@@ -80,7 +83,7 @@ def test_names_and_other_columns_tell_what_values_alone_cannot():
 def test_the_repeating_id_with_the_largest_clusters_is_the_default_cluster():
     columns = {"id": np.arange(N), "pair_id": np.arange(N) // 2, "doc_id": np.arange(N) // 10}
     columns |= {"store_id": np.arange(N) % 8, "age": np.arange(N) % 60}
-    cells, notes = as_columns({name: list(map(str, values)) for name, values in columns.items()}), []
+    cells, notes = as_text(columns), []
     assert default_cluster(cells, Searching(), notes) == "doc_id"
     assert "--skip doc_id" in notes[0]
     assert default_cluster(cells, Searching(column=["DOC_ID"]), []) == "pair_id"
