@@ -12,6 +12,8 @@ from orchestrator.results.records import DiscoveryRecord, Results, TrialRecord
 from orchestrator.store.damage import Damaged
 from orchestrator.store.hashes import file_hash
 from orchestrator.store.stages import digest
+from trainers.data.layouts.parts import Files
+from trainers.data.sources import source_parts
 from trainers.errors import first_line
 
 SEARCH_VERSION = 1  # raise it when the same rows would give other findings
@@ -42,11 +44,19 @@ def with_findings(plan: Plan, results: Results, earlier: Results | None, doing: 
 
 
 def _key(plan: Plan, results: Results, trial: TrialRecord) -> str:
-    folder, data = plan.root.child(results.name), results.settings.data
+    folder = plan.root.child(results.name)
     files = [file_hash(folder.read(paths["validation"])) for paths in (results.rows, trial.predictions)]
     model = [trial.method, trial.params, trial.seed, trial.label_noise]
-    columns = [data.text, data.label, results.cluster_column, other_columns_key(plan)]
+    columns = [_without(results.sweep["data"], "source", "ood", "label_noise"), _source_key(plan)]
     return digest([SEARCH_VERSION, results.versions["robust-sweep"], plan.rows_key, files, model, columns])
+
+
+def _source_key(plan: Plan) -> str:
+    """Covers the source's other columns. Hashing files is far quicker than reading those columns from them."""
+    parts = source_parts(plan.sweep.settings.data, []).values()
+    if not all(isinstance(part, Files) for part in parts):
+        return other_columns_key(plan)
+    return digest([file_hash(file.read_bytes()) for part in parts if isinstance(part, Files) for file in part.files])
 
 
 def _kept(found: Mapping[str, Any]) -> dict[str, Any]:

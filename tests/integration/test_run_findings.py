@@ -10,6 +10,10 @@ import numpy as np
 import pytest
 
 from orchestrator import load_sweep, run_sweep
+from orchestrator.commands.discovery.in_run import searched_trial
+from orchestrator.results.records import Folds
+
+from ..synthetic_results import synthetic_results
 
 WORDS = [f"{a}{b}" for a in ("cat", "road", "blue", "table", "rain", "door") for b in ("", "s", "ed", "ing", "er")]
 HEADER = ("text", "label", "channel")
@@ -90,3 +94,11 @@ def test_a_changed_column_is_searched_again_and_a_failed_search_loses_nothing(fi
 
 def test_a_sweep_with_groups_is_not_searched(copy):
     assert "discovery" not in rerun(copy, "data.groups.columns=[channel]")
+
+
+def test_ordinary_training_is_searched_at_the_least_noise_or_else_the_best_method_and_no_fold_is():
+    results = synthetic_results({"erm": 3, "jtt": 2, "jttm": 0}, rows=30, seeds=1, levels=[0.1, 0])
+    failed = [each.replace(status="failed") if each.method == "erm" else each for each in results.trials]
+    chosen = [searched_trial(each) for each in (results, results.replace(trials=failed))]
+    assert [(each.method, each.label_noise) for each in chosen] == [("erm", 0), ("jttm", 0)]
+    assert searched_trial(results.replace(folds=Folds(count=2, each=[]))) is None
