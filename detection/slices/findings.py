@@ -6,11 +6,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy.stats import norm
 
-from detection.slices.rules import Rule, slice_name
+from detection.slices.rules import Rule, Topic, Trait, Words, slice_name
 from detection.slices.scope import Scope
 
 MOST_MERGED = 5  # names that a finding lists
-OUTRANKS = 1.5
+OUTRANKS = 1.5  # times as important, a slice stands for one that explains more
+REPEATED = 0.5  # a finding counts for this much after each more important one with the same cue
 MOSTLY, NESTED = 0.5, 0.85  # shares of one slice that lie in another, beyond what chance puts there
 
 
@@ -29,8 +30,10 @@ class Finding:
     merged: list[str] = field(default_factory=list)  # the names of the other slices that it stands for
 
 
-def measured(rule: Rule, scope: Scope, positions: np.ndarray, classes: Sequence[str], p_value: float) -> Finding:
-    """`scope` has only the classes as strata."""
+def measured(
+    rule: Rule, scope: Scope, positions: np.ndarray, classes: Sequence[str], margin: float, price: float
+) -> Finding:
+    """`scope` has only the classes as strata. `margin` is the slice's surprise less its `price`."""
     tested, errors = scope.test(positions), float(scope.wrong[positions].sum(dtype=np.float64))
     accuracy, rest = (
         1 - errors / len(positions),
@@ -38,7 +41,8 @@ def measured(rule: Rule, scope: Scope, positions: np.ndarray, classes: Sequence[
     )
     sizes = [np.bincount(each[positions]) for each in scope.clusterings]
     effective = min(len(positions) ** 2 / (each @ each) for each in sizes)  # Kish's, for clusters that err as one
-    gap = wilson(tested.error_rate, tested.units)[0] - tested.rest_error_rate
+    # The search picks slices whose errors are high partly by chance: the more so, the less they pass their price.
+    gap = max(tested.error_rate - tested.rest_error_rate, 0) * (margin / (margin + price)) ** 0.5
     return Finding(
         name=slice_name(rule, None if scope.label is None else classes[scope.label]),
         rule=rule,
@@ -48,8 +52,8 @@ def measured(rule: Rule, scope: Scope, positions: np.ndarray, classes: Sequence[
         accuracy=accuracy,
         rest_accuracy=float(rest),
         interval=wilson(accuracy, effective),
-        p_value=p_value,
-        importance=max(gap, 0) * len(positions) ** 0.25,
+        p_value=float(np.exp(-margin)),
+        importance=gap * len(positions) ** 0.25,
     )
 
 
@@ -64,7 +68,8 @@ def wilson(share: float, size: float) -> tuple[float, float]:
 def ranked(findings: Sequence[Finding], labels: np.ndarray) -> list[Finding]:
     """The most important first. Of slices that are nested or mostly the same, one stands for all.
 
-    That is the one that was found first, since it explains most, unless another is much more important.
+    That is the one that was found first, since it explains most, unless another is much more important. One cue
+    often harms several classes, and the list is to begin with different problems, so a repeated cue counts for less.
     """
     kept: list[Finding] = []
     for each in findings:
@@ -76,7 +81,21 @@ def ranked(findings: Sequence[Finding], labels: np.ndarray) -> list[Finding]:
                 break
         else:
             kept.append(each)
+    kept.sort(key=lambda each: -each.importance)
+    repeats = [sum(_same_cue(each.rule, other.rule) for other in kept[:place]) for place, each in enumerate(kept)]
+    kept = [
+        replace(each, importance=each.importance * REPEATED**count) for each, count in zip(kept, repeats, strict=True)
+    ]
     return sorted(kept, key=lambda each: -each.importance)
+
+
+def _same_cue(ours: Rule, theirs: Rule) -> bool:
+    """Whether two slices are likely to be one problem, seen from two classes."""
+    if isinstance(ours, Words | Topic) and isinstance(theirs, Words | Topic):
+        return len(set(ours.words[:4]) & set(theirs.words[:4])) >= min(2, len(ours.words), len(theirs.words))
+    if isinstance(ours, Trait) and isinstance(theirs, Trait):
+        return ours.trait == theirs.trait and {ours.column, ours.other} == {theirs.column, theirs.other}
+    return ours.kind == theirs.kind == "column" and ours.column == theirs.column
 
 
 def share_inside(inner: Finding, outer: Finding, labels: np.ndarray) -> float:

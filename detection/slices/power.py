@@ -9,7 +9,8 @@ from scipy.stats import binom
 
 from detection.slices.candidates.screens import Priced
 from detection.slices.candidates.words import WordScreen
-from detection.slices.significance import rough_surprise
+from detection.slices.scope import LEAST_ODDS_RATIO
+from detection.slices.significance import LEVEL, rough_surprise
 
 SHARES = (0.01, 0.05, 0.2)
 POWER = 0.8
@@ -23,7 +24,7 @@ class Detectable(NamedTuple):
     accuracy: float | None  # None if they would be missed even with every row wrong
 
 
-def detectable(screens: Sequence[Priced], level: float, least_odds_ratio: float) -> list[Detectable]:
+def detectable(screens: Sequence[Priced]) -> list[Detectable]:
     """It takes the slice to hold whole clusters, which is the hardest case."""
     words = [
         (each, each.screen) for each in screens if isinstance(each.screen, WordScreen) and each.scope.label is None
@@ -32,12 +33,12 @@ def detectable(screens: Sequence[Priced], level: float, least_odds_ratio: float)
     for share in SHARES if words else ():
         scope = words[0][0].scope
         rows, units = round(share * len(scope)), round(share * scope.units)
-        needed = max(each.price + _word_price(screen, rows) for each, screen in words) - np.log(level)
+        needed = max(each.price + _word_price(screen, rows) for each, screen in words) - np.log(LEVEL)
         rest = float(scope.weights @ scope.wrong / scope.units)
         errors = np.arange(units + 1.0)
         pooled = share * errors + (1 - share) * rest * units
         enough = rough_surprise(np.full(units + 1, float(units)), errors, pooled, np.full(units + 1, share)) >= needed
-        enough &= errors * (1 - rest) >= least_odds_ratio * rest * (units - errors)
+        enough &= errors * (1 - rest) >= LEAST_ODDS_RATIO * rest * (units - errors)
         sizes.append(Detectable(share, rows, 1 - _error_rate(int(enough.argmax()), units) if enough.any() else None))
     return sizes
 

@@ -9,6 +9,8 @@ from scipy.special import log_ndtr
 
 from detection.slices.significance import stratified_surprise
 
+LEAST_ODDS_RATIO = 1.5  # of an error in a slice. With enough rows, any difference is significant.
+
 # A cluster that is both in a slice and outside it is its own control, so its other rows may count for more than one.
 # The variance allows for up to 1 + 2 * (units outside) / (units inside).
 _MOST_CONTROLS = 3
@@ -21,6 +23,11 @@ class Tested(NamedTuple):
     units: float
     error_rate: float
     rest_error_rate: float
+
+    @property
+    def matters(self) -> bool:
+        own, rest = self.error_rate, self.rest_error_rate
+        return own > rest and own * (1 - rest) >= LEAST_ODDS_RATIO * rest * (1 - own)
 
 
 class Scope:
@@ -37,6 +44,7 @@ class Scope:
         rows = np.arange(len(labels)) if label is None else np.flatnonzero(labels == label)
         self.label = label
         self.rows = rows[np.argsort(clusterings[0][rows], kind="stable")]
+        self.labels = labels[self.rows]
         self.wrong = wrong[self.rows].astype(np.float32)
         self.clusterings = [pd.factorize(each[self.rows])[0] for each in clusterings]
         self._sizes = [np.bincount(each) for each in self.clusterings]

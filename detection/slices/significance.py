@@ -4,6 +4,8 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import log_ndtr, rel_entr
 
+LEVEL = 0.05  # the chance of any false finding in a whole search, which bounds the false-discovery rate
+
 _MOST_LOG_ODDS = 25.0
 _TINY = 1e-9
 

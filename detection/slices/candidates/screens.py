@@ -30,6 +30,7 @@ class Priced(NamedTuple):
     screen: Screen
     scope: Scope
     price: float  # of the whole screen
+    is_column: bool  # and not of the text
 
 
 def all_screens(
@@ -44,7 +45,9 @@ def all_screens(
     counts = Counter((kind, scope.label is None) for kind, _, scope in made)
     total = sum(SHARES[kind] for kind, _ in counts)
     return [
-        Priced(screen, scope, float(np.log(total * counts[kind, scope.label is None] / SHARES[kind])))
+        Priced(
+            screen, scope, float(np.log(total * counts[kind, scope.label is None] / SHARES[kind])), kind == "columns"
+        )
         for kind, screen, scope in made
     ]
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from detection.slices.candidates.base import LARGEST_SHARE
+from detection.slices.candidates.cues import Cues
 from detection.slices.candidates.screens import Priced
 from detection.slices.candidates.topics import TopicScreen
 from detection.slices.candidates.words import WordScreen
@@ -41,14 +42,13 @@ def refined(core: Slice, price: float, screens: Sequence[Priced]) -> Slice:
 
     chosen, needed = core, scope.test(core.positions).surprise - price
     if isinstance(rule, Words):
-        rivals = (each for each in words.cues if scope.label not in (None, each.label))
-        cues = next((each for each in rivals if rule.words[0] in each.words), None)
+        cues = _cues_of(rule, words)
         if len(members := words.features_of(rule.words)):
             kept = completed(words, members, cues)
             too_rare = [word for word in rule.words if not len(words.features_of([word]))]  # to be judged here
             whole = words.rule(kept, too_rare)
             chosen = with_rule(whole, words.text.has(whole.words), core)
-        if cues:
+        if cues and scope.label is not None:
             return chosen
         needed = TOPIC_HANDICAP * (needed + price / 2) + 5
     start = rule.weights if isinstance(rule, Topic) else None
@@ -56,3 +56,12 @@ def refined(core: Slice, price: float, screens: Sequence[Priced]) -> Slice:
     if fitted is None or fitted.surprise < needed:
         return chosen
     return with_rule(fitted.topic, fitted.topic.scores(words.text) >= fitted.topic.at_least, chosen)
+
+
+def _cues_of(rule: Words, screen: WordScreen) -> Cues | None:
+    """The cues of another class than the slice's, if its first word is one and most of the others lean that way."""
+    for cues in screen.cues:
+        is_cue = cues.label != screen.features.scope.label and rule.words[0] in cues.words
+        if is_cue and len(set(rule.words) & set(cues.leaning)) > len(rule.words) / 2:
+            return cues
+    return None

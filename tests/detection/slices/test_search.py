@@ -179,3 +179,23 @@ def test_rows_that_cannot_be_told_apart_give_nothing(texts, rate):
     rng, rows = np.random.default_rng(5), len(texts)
     fields = Fields({"a": texts, "b": texts}, {"blank": [""] * rows}, {"none": np.full(rows, np.nan)})
     assert search(fields, np.arange(rows) % 2, rng.random(rows) < rate).findings == []
+
+
+def test_a_cue_that_harms_two_classes_is_found_in_each_and_does_not_fill_the_top_of_the_list(drawn):
+    rng, texts, _, other = drawn
+    labels = rng.integers(3, size=ROWS)
+    cued = rng.random(ROWS) < np.where(labels == 0, 0.6, 0.1)
+    wrong = rng.random(ROWS) < np.select([cued & (labels > 0), other & ~cued], [0.9, 0.6], 0.03)
+    fields = Fields({"text": add(texts, cued, ["dear"], rng)}, {"other": other.astype(str).tolist()})
+    findings = find_slices(fields, labels, np.where(wrong, (labels + 1) % 3, labels), ["a", "b", "c"]).findings
+    assert {findings[0].name, findings[2].name} == {"b with “dear” in text", "c with “dear” in text"}
+    assert findings[1].rule.column == "other"
+
+
+def test_a_column_behind_wrong_labels_is_not_explained_away_by_the_words_of_those_rows(drawn):
+    rng, texts, truth, _ = drawn
+    vendor = rng.integers(8, size=ROWS)
+    flipped = (vendor == 2) & (rng.random(ROWS) < 0.3) | (rng.random(ROWS) < 0.03)
+    fields = Fields({"text": add(texts, truth == 1, ["good"], rng)}, {"vendor": [f"v{each}" for each in vendor]})
+    names = [each.name for each in search(fields, truth ^ flipped, flipped).findings]
+    assert {"a with “good” in text", "Rows where vendor is “v2”"} <= set(names)
