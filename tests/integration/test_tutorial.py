@@ -1,4 +1,4 @@
-"""Runs the commands of docs/tutorial.md as they stand there, on a smaller grid."""
+"""Runs the commands of docs/tutorial.md as they stand there, with one seed and fewer epochs."""
 
 import csv
 import json
@@ -21,7 +21,11 @@ pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("tutorial")]
 
 PROJECT = Path(__file__).parents[2]
 TUTORIAL = (PROJECT / "docs/tutorial.md").read_text("utf-8")
-SMALLER = ["seeds=[0, 1]", "train.epochs=1.5", "identify=null", "methods={erm: {}, group_dro: {step_size: 0.1}}"]
+SMALLER = ["seeds=[0]", "train.epochs=1.5"]
+COMMANDS = [
+    shlex.split(line)
+    for line in "".join(re.findall(r"```sh\n(.*?)```", TUTORIAL, re.S)).replace("\\\n", "").splitlines()
+]
 
 
 @pytest.fixture(scope="module")
@@ -30,20 +34,19 @@ def folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def printed(cluster, folder):
+def printed(without_ray, folder):
     outputs = {}
-    with pytest.MonkeyPatch.context() as patch:
+    with pytest.MonkeyPatch.context() as patch, without_ray():
         patch.chdir(folder)
         patch.setattr("torch.cuda.device_count", lambda: 0)  # or `init` would choose BERT-base
-        for line in "".join(re.findall(r"```sh\n(.*?)```", TUTORIAL, re.S)).splitlines():
-            program, verb, *rest = shlex.split(line, comments=True)
+        for program, verb, *rest in COMMANDS:
             if program == "python":
                 subprocess.run([sys.executable, PROJECT / verb, *rest], check=True)
                 continue
             changes = [f"--set={change}" for change in SMALLER] if verb == "run" else []
             result = CliRunner().invoke(main, [verb, *rest, *changes], catch_exceptions=False)
             assert result.exit_code == 0, result.output
-            outputs["gate" if "--require" in rest else verb] = " ".join(result.stdout.split())
+            outputs[f"{verb} again" if verb in outputs else verb] = " ".join(result.stdout.split())
     return outputs
 
 
@@ -52,12 +55,25 @@ def rows_of(file):
         return list(csv.DictReader(stream))
 
 
-def test_it_goes_the_whole_way_and_improves_the_weak_segment(printed, folder):
-    assert " ".join(printed) == "evaluate init plan run report audit compare export predict gate"
-    assert re.search(r"“(login|outage), segment=enterprise”", printed["evaluate"][:200])
+def test_it_goes_the_whole_way_and_discover_prints_the_next_command(printed):
+    assert ", ".join(printed) == (
+        "init, plan, run, evaluate, discover, run again, export, predict, evaluate again, audit, compare"
+    )
     assert re.search(r"Read [\d, ]+ 6,000 Used [\d, ]+ 6,000", printed["plan"])
-    assert re.search(r"clearly better on: [^.]*(login|outage), segment=enterprise", printed["compare"])
-    assert "Worst-group accuracy goes from" in (folder / "runs/tickets/report.html").read_text("utf-8")
+    assert shlex.join([command for command in COMMANDS if command[1] == "run"][1]) in printed["discover"]
+    assert re.search(r"clearly better on: [^.]*login with “dear”", printed["compare"])
+
+
+def test_discover_finds_the_shortcut_and_the_second_run_fixes_it_on_the_test_rows(printed, folder):
+    first = json.loads((folder / "found/tickets/findings.json").read_text("utf-8"))["findings"][0]
+    assert (first["label"], first["words"][0]) == ("login", "dear")
+
+    results = load_results(folder / "runs/tickets-groups")
+    assert results["stages"]["trainings"] == 1  # Group DRO: ERM is reused, also by DFR
+    assert not [warning for warning in results["warnings"] if "searched" in warning]
+    worst = {trial["method"]: trial["metrics"]["test"]["worst_group_accuracy"] for trial in results["trials"]}
+    # A third of these tickets name their topic outright. One billing ticket in six reads like a login problem.
+    assert worst["erm"] < 0.5 and min(worst["group_dro"], worst["dfr"]) > 0.65
 
 
 def test_the_audit_lists_the_planted_wrong_labels_by_their_rows_in_the_file(printed, folder):
@@ -68,8 +84,10 @@ def test_the_audit_lists_the_planted_wrong_labels_by_their_rows_in_the_file(prin
         (s["text"], s["label"]) for s in suspects
     ]
 
-    files = load_results(folder / "runs/tickets")["trials"][0]["predictions"].values()
-    held_out = {row for file in files for row in pq.read_table(folder / "runs/tickets" / file)["row"].to_pylist()}
+    files = load_results(folder / "runs/tickets-groups")["trials"][0]["predictions"].values()
+    held_out = {
+        row for file in files for row in pq.read_table(folder / "runs/tickets-groups" / file)["row"].to_pylist()
+    }
     assert held_out.isdisjoint(listed)
 
     # The generator takes these phrases only from a ticket's true topic, so any other label on them was planted.
@@ -80,7 +98,7 @@ def test_the_audit_lists_the_planted_wrong_labels_by_their_rows_in_the_file(prin
         for topic in phrases
         if row not in held_out and topic != ticket["topic"] and any(each in ticket["body"] for each in phrases[topic])
     }
-    assert len(planted) > 15  # about 4,200 training rows × 40% with such a phrase × 1.5% wrong = 25
+    assert len(planted) > 10  # about 4,200 training rows × 35% with such a phrase × 1.5% wrong = 22
     suggested = {row: suspect["prediction"] for row, suspect in zip(listed, suspects, strict=True)}
     assert sum(suggested.get(row) == topic for row, topic in planted.items()) >= 0.8 * len(planted)  # chance: 2%
 
@@ -88,23 +106,26 @@ def test_the_audit_lists_the_planted_wrong_labels_by_their_rows_in_the_file(prin
 def test_transformers_alone_loads_the_export_and_gives_the_reported_predictions(printed, folder):
     method, seed = re.search(r"Wrote model: (\w+) .*?seed=(\d)", printed["export"]).groups()
     trial = next(
-        t for t in load_results(folder / "runs/tickets")["trials"] if (t["method"], str(t["seed"])) == (method, seed)
+        t
+        for t in load_results(folder / "runs/tickets-groups")["trials"]
+        if (t["method"], str(t["seed"])) == (method, seed)
     )
-    reported = pq.read_table(folder / "runs/tickets" / trial["predictions"]["test"]).to_pydict()
-    source, predicted = rows_of(folder / "tickets.csv"), rows_of(folder / "predictions.csv")
-    assert [{name: row[name] for name in source[0]} for row in predicted] == source
-    assert [predicted[row]["prediction"] for row in reported["row"]] == reported["prediction"]
+    reported = pq.read_table(folder / "runs/tickets-groups" / trial["predictions"]["test"]).to_pydict()
+    source, new, predicted = (rows_of(folder / f"{name}.csv") for name in ("tickets", "next_week", "predictions"))
+    assert [{name: row[name] for name in new[0]} for row in predicted] == new
 
     code = re.search(r"```python\n(.*?)```", TUTORIAL, re.S)[1] + (
         "import json, sys\n"
         "print(json.dumps([each['label'] for each in classify(json.load(sys.stdin), batch_size=64)]))\n"
         "assert classify.tokenizer.model_max_length == 64 and 'trainers' not in sys.modules\n"
     )
-    texts = json.dumps([source[row]["body"] for row in reported["row"]])
+    texts = json.dumps([source[row]["body"] for row in reported["row"]] + [row["body"] for row in new[:100]])
     offline = os.environ | {"HF_HUB_OFFLINE": "1"}
     done = subprocess.run(
         [sys.executable, "-c", code], input=texts, cwd=folder, env=offline, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
-    assert json.loads(done.stdout.splitlines()[-1]) == reported["prediction"]
-    assert "| login, segment=enterprise |" in (folder / "model/README.md").read_text("utf-8")
+    assert json.loads(done.stdout.splitlines()[-1]) == reported["prediction"] + [
+        row["prediction"] for row in predicted[:100]
+    ]
+    assert "| login with “dear”" in (folder / "model/README.md").read_text("utf-8")
