@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from detection.slices.passages import shared_passages
 from detection.slices.reasons import can_edit, explain
 from detection.slices.rules import Range, Rule, Topic, Words
 from detection.slices.search import Finding, Search, find_slices
@@ -41,7 +40,7 @@ def search_subject(subject: Subject, encoder: Encoder | None, status: Status) ->
 def findings_record(subject: Subject, search: Search, embed: str | None, status: Status) -> dict[str, Any]:
     """All but `groups_file`, `next` and `warnings`, which are empty."""
     origin, answered, fields, training = subject.origin, subject.answered, subject.fields, subject.training
-    rows, reasons = len(subject.labels), _reasons(subject, search.findings, status)
+    rows, reasons = len(subject.labels), _reasons(subject, search, status)
     kinds = {
         name: "dates" if name in fields.dates else "numbers" if name in fields.numbers else "categories"
         for name in subject.others.cells
@@ -85,8 +84,8 @@ def findings_record(subject: Subject, search: Search, embed: str | None, status:
     }
 
 
-def _reasons(subject: Subject, findings: list[Finding], status: Status) -> list[dict[str, Any]]:
-    if not findings:
+def _reasons(subject: Subject, search: Search, status: Status) -> list[dict[str, Any]]:
+    if not (findings := search.findings):
         return []
     answered, excuse = subject.answered, None
     model: Answerer | None = None
@@ -107,7 +106,7 @@ def _reasons(subject: Subject, findings: list[Finding], status: Status) -> list[
         training=subject.training and subject.training.rows,
         model=model,
         out_of_fold=answered.kind == "quick" and subject.training is None,
-        clusters=shared_passages(subject.fields) if subject.clusters is None else subject.clusters,
+        clusters=search.clusters,
     )
     return [
         reason | {"flips_note": excuse} if excuse and can_edit(finding.rule) else reason
