@@ -72,8 +72,7 @@ class SliceLine:
     alpha: float
     level: int
     support: float
-    # It numbers a conjunction by a float with a base-3 digit for each feature, and with more it loses conjunctions.
-    features: int = 28
+    features: int  # It numbers a conjunction by a float with a base-3 digit for each, so past about 30 it loses some.
 
     def slices(self, table: Table, wrong: np.ndarray, features: Features) -> Iterator[np.ndarray]:
         from sliceline.slicefinder import Slicefinder
@@ -90,7 +89,8 @@ class PyPremise:
 
     features: int
     neighbours: int  # how many like features it may join by "or", for which it needs vectors
-    rank: str  # "p-value" or "gain"
+    min_overlap: float = 1.0  # at its default of 0.3, a word is often lost in a conjunction with one of its phrases
+    rank: str = "p-value"  # or "gain"
 
     def slices(self, table: Table, wrong: np.ndarray, features: Features) -> Iterator[np.ndarray]:
         from pypremise.core import Direction, Premise, PremiseInstance
@@ -99,16 +99,22 @@ class PyPremise:
         kept = features.rows[:, : self.features]
         # It fails on a row without features, so those get one of their own.
         kept = sparse.hstack([kept, sparse.csc_matrix(kept.getnnz(axis=1)[:, None] == 0)], format="csc")
-        premise = Premise()
+        premise = plain = Premise(min_overlap=self.min_overlap)
         if self.neighbours:  # like features are of the same column, and occur in like rows
             meanings = normalize(TruncatedSVD(8, random_state=0).fit_transform(normalize(kept.T)))
             sources = np.append(features.sources[: self.features], -1)
             vectors = np.column_stack([meanings, sources[:, None] == np.unique(sources)])
-            premise = Premise(None, dict(enumerate(vectors)), vectors.shape[1], self.neighbours)
+            by_feature = dict(enumerate(vectors))
+            premise = Premise(None, by_feature, vectors.shape[1], self.neighbours, min_overlap=self.min_overlap)
         lists, found = kept.tolil().rows, []
         for scope in _scopes(table):
             instances = [PremiseInstance(lists[row], Direction(int(not wrong[row]))) for row in np.flatnonzero(scope)]
-            for each in premise.find_patterns(instances):
+            try:
+                patterns = premise.find_patterns(instances)
+            except Exception:  # the library's only kind
+                print("PyPremise stopped at an assertion of its own. It is run again without vectors.", flush=True)
+                patterns = plain.find_patterns(instances)
+            for each in patterns:
                 if each.direction == Direction.GROUP_0:  # towards the wrong rows
                     # The library swaps these two. For both, the lowest is the best.
                     order = each.mdl_gain if self.rank == "p-value" else each.fisher_value
@@ -118,16 +124,14 @@ class PyPremise:
 
 
 Peer = SliceLine | PyPremise
-TUNED: dict[str, Peer] = {"PyPremise": PyPremise(100, 0, "p-value"), "SliceLine": SliceLine(0.99, 2, 0.005)}
+TUNED: dict[str, Peer] = {"PyPremise": PyPremise(8, 5), "SliceLine": SliceLine(0.98, 2, 0.005, 12)}
 TRIED: list[Peer] = [
     *(SliceLine(alpha, 2, 0.005, 12) for alpha in (0.6, 0.9, 0.95, 0.98, 0.99, 0.995)),
     SliceLine(0.99, 2, 0.01, 12),
-    SliceLine(0.99, 1, 0.005),
+    SliceLine(0.99, 1, 0.005, 28),
     SliceLine(0.99, 3, 0.005, 8),
-    PyPremise(10, 0, "p-value"),
-    PyPremise(30, 0, "p-value"),
-    PyPremise(30, 3, "p-value"),
-    PyPremise(30, 3, "gain"),
+    PyPremise(16, 0),
+    PyPremise(8, 5),
 ]
 
 

@@ -22,9 +22,28 @@ from orchestrator.results.study import Study
 from trainers.data.fields import read_fields
 from trainers.data.finding_settings import FindingSettings
 
-SWEEPS = ("fever", "multinli", "biased_sst", "hatexplain", "nusax")
-CLUSTER_COLUMNS = {"nusax": "id"}  # whose translations share no words
+TRANSFER = "nusax_transfer"
+SOURCES = {
+    "fever": "fever",
+    "multinli": "multinli",
+    "biased_sst": "sst2",
+    "hatexplain": "hatexplain",
+    "nusax": "nusax/nusax.csv.gz",
+    TRANSFER: "nusax/nusax.csv.gz",
+}
+CLUSTER_COLUMNS = {"nusax": "id", TRANSFER: "id"}  # whose translations share no words
 RESAMPLES = 2000
+
+
+def run_sweep(data: Path, root: Path, name: str) -> None:
+    source = data / SOURCES[name]
+    if name == TRANSFER:
+        frame, source = pd.read_csv(source, keep_default_na=False), root / f"{name}.csv"
+        root.mkdir(parents=True, exist_ok=True)
+        frame.query("split != 'train' or language == 'indonesian'").to_csv(source, index=False)
+    sweep = Path(__file__).with_name("discovery_sweeps") / f"{name}.yaml"
+    options = ["--set", f"data.source={source.resolve()}", "--out", str(root)]
+    subprocess.run([*COMMAND, "run", str(sweep), *options], check=True, stdout=subprocess.DEVNULL)
 
 
 def gap_interval(right: np.ndarray, inside: np.ndarray, rest: np.ndarray, clusters: np.ndarray) -> np.ndarray:
@@ -52,7 +71,7 @@ def held_out_rows(study: Study) -> tuple[Fields, np.ndarray]:
 
 
 def lines_of(folder: Path, output: Path) -> Iterator[str]:
-    subprocess.run([*COMMAND, str(folder), "-o", str(output)], check=True, stdout=subprocess.DEVNULL)
+    subprocess.run([*COMMAND, "discover", str(folder), "-o", str(output)], check=True, stdout=subprocess.DEVNULL)
     findings = json.loads((output / "findings.json").read_bytes())["findings"][:TOP]
     if not findings:
         yield f"| {folder.name} | | Nothing found | | | | |"
@@ -79,12 +98,16 @@ def lines_of(folder: Path, output: Path) -> Iterator[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("root", type=Path, help="the folder of the runs, whose data must still be where they read it")
-    parser.add_argument("names", nargs="*", default=SWEEPS)
+    parser.add_argument("data", type=Path, help="the folder of data sets")
+    parser.add_argument("root", type=Path, help="the folder of the runs. Those that it lacks are run first.")
+    parser.add_argument("--only", nargs="+", choices=list(SOURCES), default=list(SOURCES))
     given = parser.parse_args()
+    for name in given.only:
+        if not (given.root / name / "results.json").exists():
+            run_sweep(given.data, given.root, name)
     print("| Run | | Finding | Validation | Test | Gap on test | Holds |")
     print("| --- | ---: | --- | ---: | ---: | ---: | --- |")
-    for name in given.names:
+    for name in given.only:
         with tempfile.TemporaryDirectory() as output:
             print(*lines_of(given.root / name, Path(output)), sep="\n", flush=True)
 

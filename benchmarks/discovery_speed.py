@@ -19,7 +19,7 @@ from benchmarks.planting import BASE_RATE, jaccard
 
 SIZES = (10_000, 100_000, 1_000_000)
 NEGATIONS = {"not", "only", "never"}
-COMMAND = (sys.executable, "-c", "from orchestrator.cli import main; main()", "discover")
+COMMAND = (sys.executable, "-c", "from orchestrator.cli import main; main()")
 
 
 def _spliced(texts: pd.Series, first: np.ndarray, second: np.ndarray) -> list[str]:
@@ -70,7 +70,7 @@ def main() -> None:
             with ProcessPoolExecutor(1) as apart:  # a child's peak of memory starts at its parent's
                 planted = apart.submit(write_rows, given.data, rows, file).result()
             columns = ["--text", "claim", "--text", "evidence", "--label", "label", "--predictions", "prediction"]
-            seconds, cpu, memory = timed([*COMMAND, str(file), *columns, "-o", str(output)])
+            seconds, cpu, memory = timed([*COMMAND, "discover", str(file), *columns, "-o", str(output)])
             findings = json.loads((output / "findings.json").read_bytes())["findings"]
             overlap = jaccard(planted, np.array(findings[0]["rows"])) if findings else 0.0
             figures = f"{seconds:.1f} | {cpu:.1f} | {memory / 1e9:.2f} | {overlap:.2f}"
