@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from detection.slices.findings import Finding
 from detection.slices.reasons import can_edit, explain
 from detection.slices.rules import Range, Rule, Topic, Words
-from detection.slices.search import Finding, Search, find_slices
+from detection.slices.search import Search, find_slices
 from orchestrator.commands.discovery.embedding import Encoder
 from orchestrator.commands.discovery.subject import Answerer, NoModelError, Origin, Subject
 from orchestrator.commands.scoring.progress import Status
