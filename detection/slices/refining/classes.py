@@ -11,6 +11,7 @@ from detection.slices.scope import Scope
 
 LEAST_SURPRISE = 7.0  # of a slice in the other classes, for it to be theirs too
 UNLIKE = 3.0  # the z-score by which a class has fewer errors in a slice than its common effect would give
+LEAST_SPARED = 0.15  # of a slice's rows. Of many small classes, one will look spared by chance.
 
 
 def narrowed(own: Slice, scopes: Mapping[int | None, Scope]) -> Slice:
@@ -50,4 +51,5 @@ def _spares_a_class(whole: Scope, positions: np.ndarray) -> bool:
     common = expit(logit(rest) + effect)
     seen, low, high = (np.bincount(labels, weights * each) for each in (wrong, rest, common))
     spread = np.sqrt(np.bincount(labels, weights * common * (1 - common)))
-    return bool(((seen < (low + high) / 2) & (seen < high - UNLIKE * spread)).any())
+    is_spared = (seen < (low + high) / 2) & (seen < high - UNLIKE * spread)
+    return bool(np.average(is_spared[labels], weights=weights) >= LEAST_SPARED)
