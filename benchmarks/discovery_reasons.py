@@ -1,6 +1,6 @@
 """How often `discover` names the cause that was planted in real text: python -m benchmarks.discovery_reasons DATA
 
-DATA is the folder of docs/data.md. With --speed, it times the reasons for ten findings instead.
+DATA has a folder for each corpus (docs/reasons.md). With --speed, it times the reasons instead.
 """
 
 import argparse
