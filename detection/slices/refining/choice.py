@@ -47,6 +47,8 @@ def refined(core: Slice, price: float, screens: Sequence[Priced]) -> Slice:
             kept = completed(words, members, cues)
             too_rare = [word for word in rule.words if not len(words.features_of([word]))]  # to be judged here
             whole = words.rule(kept, too_rare)
+            if cues:  # the best-attested words are to name it
+                whole = Words(whole.column, tuple(sorted(whole.words, key=lambda word: word not in cues.words)))
             chosen = with_rule(whole, words.text.has(whole.words), core)
         if cues and scope.label is not None:
             return chosen
