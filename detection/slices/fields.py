@@ -18,7 +18,7 @@ class Fields:
     _tokenized: dict[str, TokenizedColumn] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def __len__(self) -> int:
-        return len(next(iter({**self.texts, **self.categories, **self.numbers}.values())))
+        return next(len(cells) for kind in (self.texts, self.categories, self.numbers) for cells in kind.values())
 
     def tokenized(self, column: str) -> TokenizedColumn:
         if column not in self._tokenized:

@@ -40,7 +40,7 @@ def measured(
         1 - (scope.wrong.sum(dtype=np.float64) - errors) / (len(scope) - len(positions)),
     )
     sizes = [np.bincount(each[positions]) for each in scope.clusterings]
-    effective = min(len(positions) ** 2 / (each @ each) for each in sizes)  # Kish's, for clusters that err as one
+    effective = min(len(positions) ** 2 / float(each @ each) for each in sizes)  # Kish's, for clusters that err as one
     # The search picks slices whose errors are high partly by chance: the more so, the less they pass their price.
     gap = max(tested.error_rate - tested.rest_error_rate, 0) * (margin / (margin + price)) ** 0.5
     return Finding(

@@ -77,7 +77,7 @@ class Scope:
         for ids, sizes in zip(self.clusterings, self._sizes, strict=True):
             within = np.bincount(ids[positions], minlength=len(sizes))
             others = sizes - within
-            most = min(_MOST_CONTROLS, 1 + 2 * np.count_nonzero(others) / max(np.count_nonzero(within), 1))
+            most = min(_MOST_CONTROLS, 1 + 2 * int(np.count_nonzero(others)) / max(int(np.count_nonzero(within)), 1))
             units = np.where(within > 0, np.clip(others / np.maximum(within, 1), 1, most), 1)
             outside = np.minimum(outside, (units / np.maximum(others, 1))[ids])
         outside[positions] = 0

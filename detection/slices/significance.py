@@ -45,7 +45,7 @@ def rough_surprise(size: np.ndarray, errors: np.ndarray, expected: np.ndarray, s
 def _log_likelihood_ratio(size: np.ndarray, errors: np.ndarray, rest: np.ndarray, rate: np.ndarray) -> np.ndarray:
     """Of a 2 x 2 table, against independence. `rate` is the error rate of the slice and the rest together."""
     rest_errors = rate * (size + rest) - errors
-    return _divergence(size, errors, rate) + _divergence(rest, rest_errors, rate)
+    return np.asarray(_divergence(size, errors, rate) + _divergence(rest, rest_errors, rate))
 
 
 def _divergence(size: np.ndarray, errors: np.ndarray, rate: np.ndarray) -> np.ndarray:

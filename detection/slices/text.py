@@ -142,7 +142,7 @@ class TokenizedColumn:
         """(rows,): the sum of a count over what stands between the row's spaces, in its own letter case."""
         each = np.array([measure(chunk) for chunk in self._chunks], dtype=np.float64)
         sums = np.concatenate([[0], np.cumsum(each[self._chunk_ids])])
-        return np.diff(sums[self._chunk_starts])
+        return np.asarray(np.diff(sums[self._chunk_starts]))
 
     def has(self, words: Iterable[str]) -> np.ndarray:
         """A mask of the rows that have any of these words or phrases."""

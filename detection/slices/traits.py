@@ -10,7 +10,7 @@ import regex  # type: ignore[import-untyped]
 from scipy import sparse
 
 from detection.slices.fields import Fields
-from detection.slices.text import TokenizedColumn
+from detection.slices.text import TokenizedColumn, offsets
 
 OVERLAP = "overlap"  # the share of a text's distinct words that the other text of its pair has too
 SCRIPT = "script_"  # as in script_cyrillic: the share of the letters that are in that script
@@ -32,7 +32,7 @@ def _share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
 
 
 def _words(column: TokenizedColumn) -> np.ndarray:
-    return np.diff(np.concatenate([[0], np.cumsum(column.is_word[column.ids])])[column.starts]).astype(np.float64)
+    return np.asarray(np.diff(offsets(column.is_word[column.ids])[column.starts]), dtype=np.float64)
 
 
 def _characters(column: TokenizedColumn) -> np.ndarray:

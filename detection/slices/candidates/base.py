@@ -139,7 +139,7 @@ def best(margins: np.ndarray, count: int = FINALISTS) -> np.ndarray:
     """The positions of the highest finite margins, in order."""
     top = np.argpartition(-margins, count)[:count] if len(margins) > count else np.arange(len(margins))
     top = np.sort(top[np.isfinite(margins[top])])
-    return top[np.argsort(-margins[top], kind="stable")]
+    return np.asarray(top[np.argsort(-margins[top], kind="stable")])
 
 
 def _unit_shares(matrix: sparse.csc_array, clusters: np.ndarray) -> np.ndarray:

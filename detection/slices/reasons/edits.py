@@ -52,7 +52,7 @@ class Place(NamedTuple):
         starts = [match.start() for match in _WORD_START.finditer(text, endpos=end)]
         ends = {last for _, last in spans(text, [self.previous])}
         alike = [start for start in starts if start in ends or start - 1 in ends]
-        return min(alike or starts or [end], key=lambda start: abs(start - self.depth * len(text)))
+        return int(min(alike or starts or [end], key=lambda start: abs(start - self.depth * len(text))))
 
 
 def with_words(text: str, position: int, words: str) -> str:

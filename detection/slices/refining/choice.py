@@ -15,6 +15,7 @@ from detection.slices.refining.word_set import completed
 from detection.slices.rules import Rule, Topic, Words
 from detection.slices.scope import Scope
 
+FITTED_SHARE = 0.7  # of a cluster's margin. Out of fold, a fitted topic has fewer rows to learn from than in the end.
 TOPIC_HANDICAP = 1.1  # words are easier to act on, so a topic must explain this many times as much
 
 
@@ -40,7 +41,8 @@ def refined(core: Slice, price: float, screens: Sequence[Priced]) -> Slice:
             Slice(new, scope, positions) if keeps_core and len(positions) <= LARGEST_SHARE * len(scope) else otherwise
         )
 
-    chosen, needed = core, scope.test(core.positions).surprise - price
+    surprise = scope.test(core.positions).surprise
+    chosen, needed = core, FITTED_SHARE * (surprise - price)
     if isinstance(rule, Words):
         cues = _cues_of(rule, words)
         if len(members := words.features_of(rule.words)):
@@ -52,7 +54,7 @@ def refined(core: Slice, price: float, screens: Sequence[Priced]) -> Slice:
             chosen = with_rule(whole, words.text.has(whole.words), core)
         if cues and scope.label is not None:
             return chosen
-        needed = TOPIC_HANDICAP * (needed + price / 2) + 5
+        needed = TOPIC_HANDICAP * (surprise - price / 2) + 5
     start = rule.weights if isinstance(rule, Topic) else None
     fitted = fitted_topic(rule.column, words.text, [cuts[0] for cuts in topics.rules], scope, core.positions, start)
     if fitted is None or fitted.surprise < needed:

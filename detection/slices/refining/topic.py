@@ -26,6 +26,7 @@ SHORTLIST, MOST_WORDS = 80, 80
 # The L1 penalties for a unit of log-odds: of the slice's own topic, another topic, a word that goes with the slice,
 # any other word, and a word that speaks against the topic.
 PENALTIES = (0.1, 0.6, 0.85, 2.0, 3.0)
+STARTS, START_BIAS = (4.0, 0.0, 0.0, 1.0, 0.0), -4.0
 
 
 class Fitted(NamedTuple):
@@ -75,7 +76,7 @@ def fitted_topic(
     top = best(np.where(np.abs(weights) >= 0.05, strength, -np.inf), MOST_WORDS)
     topic = Topic(column, {text.vocabulary[words[i]]: round(float(weights[i]), 2) for i in top}, 0.0)
     falling = -np.sort(-topic.scores(text)[scope.rows])
-    lowest = falling[min(size, np.count_nonzero(falling > 1e-6)) - 1]
+    lowest = falling[min(size, int((falling > 1e-6).sum())) - 1]
     if not topic.words or not (below := falling[falling < lowest - 1e-7]).size:
         return None
     cut = roundest(max(float(below[0]), 0) + 1e-8, float(lowest) - 1e-8)
@@ -102,40 +103,44 @@ def _fit(
     units: np.ndarray,
 ) -> np.ndarray:
     """(words,): their weights, in log-odds. `rest` is each row's error rate if it is not in the topic."""
-    size = np.sqrt(units @ x.power(2)) + 1
-    excess = (units * (wrong - rest)) @ x / size / np.sqrt(np.mean(rest * (1 - rest)))
-    link = (units * (in_seed - in_seed.mean())) @ x / size / np.sqrt(in_seed.var() + 1e-9)
-    related, failing, common = (
-        best(link, SHORTLIST),
-        best(excess - 2 * np.log10(size), SHORTLIST),
-        best(in_seed @ x, SHORTLIST // 2),
-    )
-    one = sparse.eye_array(x.shape[1], format="csc")
-    parts = [mixes[:, :1], mixes[:, 1:], one[:, related], one[:, failing], -one[:, common]]
-    counts = [part.shape[1] for part in parts]
-    basis = sparse.hstack(parts, format="csc")
-    penalties = np.repeat(PENALTIES, counts)
-    design = (x @ basis).tocsr()
-    scale = 1 / np.sqrt(units @ design.power(2) / 100 + 1)  # so that the steps suit rare and common words alike
+    parts = _ingredients(x, mixes, in_seed, wrong, rest, units)
+    counts, basis = [part.shape[1] for part in parts], sparse.hstack(parts, format="csc")
+    penalties, design = np.repeat(PENALTIES, counts), (x @ basis).tocsr()
+    # The values are the bias, the log-odds of an error in the topic, and the weights, each scaled to a like step.
+    scale = np.concatenate([[0.2, 0.2], 1 / np.sqrt(units @ design.power(2) / 100 + 1)])
 
-    def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
-        weights, bias, rate = values[2:] * scale, values[0] / 5, expit(values[1] / 5)
-        inside = expit(design @ weights + bias)
+    def loss(scaled: np.ndarray) -> tuple[float, np.ndarray]:
+        values = scaled * scale
+        inside, rate = expit(design @ values[2:] + values[0]), expit(values[1])
         chance = np.clip(rest + (1 - rest) * rate * inside, 1e-9, 1 - 1e-9)
         slope = units * (chance - wrong) / (chance * (1 - chance)) * (1 - rest) * rate * inside
-        fit = -units @ np.log(np.where(wrong > 0, chance, 1 - chance))
         by_row = slope * (1 - inside)
-        gradient = np.concatenate(
-            [[by_row.sum() / 5, slope.sum() * (1 - rate) / 5], (by_row @ design + penalties) * scale]
-        )
-        return float(fit + penalties @ weights), gradient
+        gradient = np.concatenate([[by_row.sum(), slope.sum() * (1 - rate)], by_row @ design + penalties])
+        fit = -units @ np.log(np.where(wrong > 0, chance, 1 - chance))
+        return float(fit + penalties @ values[2:]), gradient * scale
 
-    start = np.repeat([4.0, 0.0, 0.0, 1.0, 0.0], counts) / scale
-    bounds = [(None, None)] * 2 + [(0, None)] * len(scale)
-    found = minimize(
-        loss, np.concatenate([[-20, 0], start]), jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": STEPS}
-    )
-    return np.asarray(basis @ (found.x[2:] * scale))
+    start = np.concatenate([[START_BIAS, 0], np.repeat(STARTS, counts)]) / scale
+    bounds = [(None, None)] * 2 + [(0, None)] * len(penalties)
+    found = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": STEPS})
+    return np.asarray(basis @ (found.x * scale)[2:])
+
+
+def _ingredients(
+    x: sparse.csr_array,
+    mixes: sparse.csc_array,
+    in_seed: np.ndarray,
+    wrong: np.ndarray,
+    rest: np.ndarray,
+    units: np.ndarray,
+) -> list[sparse.csc_array]:
+    """What a topic is mixed from, in the order of `PENALTIES`. Each part is (words, choices)."""
+    size = np.sqrt(units @ x.power(2)) + 1
+    link = (units * (in_seed - in_seed.mean())) @ x / size
+    excess = (units * (wrong - rest)) @ x / size / np.sqrt(np.mean(rest * (1 - rest)))  # about a z-score
+    failing = best(excess - 2 * np.log10(size), SHORTLIST)  # common words come in through the topics
+    one = sparse.eye_array(x.shape[1], format="csc")
+    related, common = one[:, best(link, SHORTLIST)], one[:, best(in_seed @ x, SHORTLIST // 2)]
+    return [mixes[:, :1], mixes[:, 1:], related, one[:, failing], -common]
 
 
 def _best_size(scope: Scope, ranked: np.ndarray) -> int:

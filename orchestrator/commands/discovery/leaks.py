@@ -42,7 +42,7 @@ class Outcomes:
     def class_ids(self, column: Column) -> np.ndarray:
         """The class that each row's value names, or -1."""
         places = {fold(name): i for i, name in enumerate(self.classes)}
-        return np.array([places.get(value, -1) for value in column.values])[column.ids]
+        return np.take([places.get(value, -1) for value in column.values], column.ids)
 
 
 def category_leak(column: Column, outcomes: Outcomes) -> str | None:

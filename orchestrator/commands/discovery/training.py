@@ -53,7 +53,7 @@ def training_of_file(
     given, source = searching.train is not None, chosen.others.get(chosen.other("train") or "train")
     try:
         source = training_split(searching.train, chosen.searched.reading, notes) if given else source
-        return source and _read(source, searched, others, class_of, model, notes)
+        return _read(source, searched, others, class_of, model, notes) if source else None
     except InputError as error:
         if given:
             raise InputError(f"--train: {str(error).removeprefix('--train: ')}") from error
