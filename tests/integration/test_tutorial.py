@@ -1,4 +1,4 @@
-"""Runs the commands of docs/tutorial.md as they stand there, with one seed and fewer epochs."""
+"""Runs the commands of docs/tutorial.md as they stand there, with one seed and a shorter training."""
 
 import csv
 import json
@@ -21,7 +21,8 @@ pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("tutorial")]
 
 PROJECT = Path(__file__).parents[2]
 TUTORIAL = (PROJECT / "docs/tutorial.md").read_text("utf-8")
-SMALLER = ["seeds=[0]", "train.epochs=1.5"]
+# A ticket begins with all that matters.
+SMALLER = ["seeds=[0]", "train={epochs: 1.5, batch_size: 64, lr: 1e-3}", "model.max_length=16"]
 COMMANDS = [
     shlex.split(line)
     for line in "".join(re.findall(r"```sh\n(.*?)```", TUTORIAL, re.S)).replace("\\\n", "").splitlines()
@@ -117,7 +118,7 @@ def test_transformers_alone_loads_the_export_and_gives_the_reported_predictions(
     code = re.search(r"```python\n(.*?)```", TUTORIAL, re.S)[1] + (
         "import json, sys\n"
         "print(json.dumps([each['label'] for each in classify(json.load(sys.stdin), batch_size=64)]))\n"
-        "assert classify.tokenizer.model_max_length == 64 and 'trainers' not in sys.modules\n"
+        "assert classify.tokenizer.model_max_length == 16 and 'trainers' not in sys.modules\n"
     )
     texts = json.dumps([source[row]["body"] for row in reported["row"]] + [row["body"] for row in new[:100]])
     offline = os.environ | {"HF_HUB_OFFLINE": "1"}
