@@ -109,8 +109,9 @@ def main() -> None:
                 print(f"{scenario}, run {run}: {len(found[run])} findings. {found[run][0]}", flush=True)
     print("\n| Errors | Runs | With a finding | Share, with its 95% interval |\n| --- | ---: | ---: | ---: |")
     hidden = reported.pop(HIDDEN, [])
-    rows = {**reported, "**All of these**": [run for runs in reported.values() for run in runs], HIDDEN: hidden}
-    print(*(_row(str(name), runs) for name, runs in rows.items() if runs), sep="\n")
+    rows = {str(scenario): runs for scenario, runs in reported.items()}
+    rows |= {"**All of these**": [run for runs in reported.values() for run in runs], str(HIDDEN): hidden}
+    print(*(_row(name, runs) for name, runs in rows.items() if runs), sep="\n")
 
 
 if __name__ == "__main__":
