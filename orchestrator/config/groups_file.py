@@ -184,7 +184,7 @@ def read_groups(document: Node | None, origin: str) -> dict[str, Any]:
         raise InputError(f"{origin}: findings must be a list, in which each begins with a dash.")
     if not isinstance(listed := nodes["findings"], SequenceNode) or not listed.value:
         return {}
-    for number, (node, finding) in enumerate(zip(listed.value, block["findings"], strict=True), start=1):
+    for number, (node, finding) in enumerate(zip(listed.value, block["findings"] or (), strict=True), start=1):
         try:
             validated(FindingSettings, finding)
         except InputError as error:

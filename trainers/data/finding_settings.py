@@ -82,7 +82,7 @@ class FindingSettings(Settings):
     @classmethod
     def of(cls, name: str, label: str | None, rule: Rule) -> Self:
         """The settings whose `rule` is this one."""
-        block = vars(rule) | {"name": name, "label": label}
+        block: dict[str, Any] = vars(rule) | {"name": name, "label": label}
         if isinstance(rule, Topic):
             block["topic"] = dict(block.pop("weights"))
         if block.pop("dates", False):

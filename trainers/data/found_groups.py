@@ -190,7 +190,9 @@ def _scored(
 
 def _without(rule: Rule, label: str) -> str:
     subject = slice_name(rule, label).removesuffix(described := rule.describe())
-    return subject + (described.replace("with", "without", 1) if isinstance(rule, Words) else f"except {described}")
+    if isinstance(rule, Words):
+        return subject + described.replace("with", "without", 1)
+    return f"{subject.rstrip()}, other than those {described}"
 
 
 def _training_cues(found: Sequence[_Found], groups: np.ndarray, train: slice, notes: list[str]) -> np.ndarray:

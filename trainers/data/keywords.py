@@ -6,8 +6,7 @@ from typing import Any
 
 import regex  # type: ignore[import-untyped]
 
-# Chinese, Japanese, Thai, Lao, Khmer, Burmese and their like.
-UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー〆\p{Bopomofo}\p{Yi}\p{Javanese}\p{Balinese}\p{Line_Break=SA}]"
+from detection.slices.text import UNSPACED
 
 _FREE = rf"[{UNSPACED}\p{{Hangul}}\p{{Extended_Pictographic}}]"  # a word may end right beside one of these
 _LETTER = rf"[[\p{{L}}\p{{N}}_]--{_FREE}]"

@@ -84,7 +84,8 @@ def searched_warnings(
         return np.stack([_hashes(form) for i, form in enumerate(chosen) if form not in chosen[:i]])
 
     own = hashed(tested)
-    if not (found := np.isin(own, searched.hashes()).any(axis=0)).any():
+    found = np.asarray(np.isin(own, searched.hashes()).any(axis=0))
+    if not found.any():
         return []
     elsewhere = np.concatenate([own[0, :0], *(hashed(forms).ravel() for forms in others)])
     only_here = found & ~np.isin(own, elsewhere).any(axis=0)
