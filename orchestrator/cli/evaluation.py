@@ -20,7 +20,7 @@ REQUIREMENT_FAILED = 3
 @click.option("--predictions", metavar="COLUMN", help="In place of --model: a model's predicted classes.")
 @click.option("--score", metavar="COLUMN", help="With --predictions: the probability of the positive class.")
 @data_options.group_options
-@click.option("--groups", metavar="FILE", help="YAML with the keys of a sweep file's data.groups.")
+@click.option("--groups", metavar="FILE", help="The groups.yaml of `discover`, or YAML with data.groups' keys.")
 @click.option("--min-size", type=click.IntRange(1), metavar="ROWS", help="A smaller group or slice is never the worst.")
 @click.option("--as-given", is_flag=True, help="Do not bin a --group column of many numbers or dates.")
 @click.option("--cluster", metavar="COLUMN", help="Rows with one value, such as a template's, are resampled together.")
