@@ -3,14 +3,19 @@ import functools
 import gc
 import http.server
 import os
+import sqlite3
 import threading
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from orchestrator.cluster.attachment import context_of
 from orchestrator.cluster.connection import connect
 from orchestrator.planning.resources import this_machine
+from orchestrator.stages.base import Resource
+from orchestrator.tracking.server import import_mlflow
 from trainers.models.pretrained import ModelSettings, locate
 
 gc.set_threshold(10_000)  # as the command does, for the same imports
@@ -34,11 +39,98 @@ def private_environment(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def migrate_once(private_environment):
+    """MLflow's migrations take seconds for each new database. After this process's first, an empty one is copied."""
+    import_mlflow()
+    from mlflow.store.db import utils
+
+    migrate = utils._initialize_tables
+
+    def initialize(engine):
+        with closing(sqlite3.connect(engine.url.database)) as database:
+            if has_tables(database):
+                migrate(engine)
+            elif has_tables(empty):
+                empty.backup(database)
+            else:
+                migrate(engine)
+                database.backup(empty)
+
+    def has_tables(database):
+        return database.execute("SELECT name FROM sqlite_master").fetchall() != []
+
+    with closing(sqlite3.connect(":memory:", check_same_thread=False)) as empty, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(utils, "_initialize_tables", initialize)
+        yield
+
+
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    """One local Ray for a module's sweeps, which join it as they would a calling program's."""
-    with connect(None, this_machine(), dashboard=True, log=tmp_path_factory.mktemp("ray") / "ray.log"):
+    """One local Ray for a module's sweeps, which join it as they would a calling program's.
+
+    It has no dashboard, which only Ray Train needs.
+    """
+    with connect(None, this_machine(), dashboard=False, log=tmp_path_factory.mktemp("ray") / "ray.log"):
         yield
+
+
+class InThisProcess:
+    """A backend that runs one stage at a time, here. `train` takes the trainings, if it is given."""
+
+    def __init__(self, context, train):
+        self.capacity, self._context, self._train = {"slots": 1}, context, train
+
+    def needs(self, stage):
+        return {"slots": 1}
+
+    def start(self, stage, on_end):
+        try:
+            if self._train and stage.resource is Resource.TRAINER:
+                self._train(stage, self._context)
+            else:
+                stage.run(self._context)
+        except Exception as error:
+            on_end(error)
+        else:
+            on_end(None)
+
+    def search(self, search, on_trial, on_end):
+        self._search, self._on_trial, self._on_end = search, on_trial, on_end
+        self._ask()
+
+    def end_trial(self, trial, validation):
+        self._search.tell(trial, validation)
+        self._ask()
+
+    def _ask(self):
+        while trial := self._search.ask():
+            self._on_trial(trial)
+        if self._search.finished:
+            self._on_end(None)
+
+    def progress(self):
+        return {}
+
+    def has_room(self):
+        return True
+
+
+@pytest.fixture(scope="session")
+def without_ray():
+    """Ray and Tune take a quarter of a minute to start. Tests that are not about them compute in this process."""
+
+    @contextmanager
+    def patched(train=None):
+        @contextmanager
+        def attach(plan, address, doing):
+            yield InThisProcess(context_of(plan), train)
+
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr("orchestrator.execution.engine.attach", attach)
+            yield
+
+    return patched
 
 
 @pytest.fixture(scope="session")

@@ -15,8 +15,9 @@ CURVES = json.loads((studies.HERE / "curves.json").read_text())
 
 
 @pytest.fixture(scope="module")
-def curves(tmp_path_factory):
-    return studies.loss_curves(studies.write_study(tmp_path_factory.mktemp("curves")))
+def curves(without_ray, tmp_path_factory):
+    with without_ray():
+        return studies.loss_curves(studies.write_study(tmp_path_factory.mktemp("curves")))
 
 
 @pytest.mark.parametrize("method", CURVES)
