@@ -15,9 +15,10 @@ $(VENV)/.installed: pyproject.toml constraints.txt
 demo: install
 	$(BIN)/robust-sweep run quickstart
 
-# Most tests wait on one core. The tests of a file share their sweeps, so they stay in one process.
+# Most tests wait on one core. The tests of a file share their sweeps, so they stay in one process. At their usual low
+# priority, one test's Ray workers would wait for the other test.
 test: install
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
+	OMP_NUM_THREADS=1 RAY_worker_niceness=0 $(BIN)/pytest -n 2 --dist loadfile
 
 # Tests that share a run have the same `xdist_group`, so they stay in one process. In the order of the files, the long
 # groups start before the short ones, so that neither process ends alone.
@@ -25,7 +26,7 @@ test-faults: install
 	OMP_NUM_THREADS=1 $(BIN)/pytest -m slow -n 2 --dist loadgroup --no-loadscope-reorder
 
 test-cluster: install
-	$(BIN)/pytest -m launch
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m launch
 
 lint: install
 	$(BIN)/ruff check .
