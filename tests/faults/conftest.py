@@ -5,13 +5,14 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import contextmanager, nullcontext, suppress
 from hashlib import sha256
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import torch
 from mlflow import MlflowClient
 
 from orchestrator import load_sweep, run_sweep
@@ -31,9 +32,11 @@ class Study:
 
     EVERY_STAGE = ("methods.jttm={rule: quantile, alpha: 0.1, lambda_up: 2}", "methods.dfr={c: 1, repeats: 2}")
     DDP = ("resources.workers=2",)
+    FEW_CHECKPOINTS = "resources.checkpoint_minutes=0.02"
 
-    def __init__(self, folder):
+    def __init__(self, folder, in_this_process):
         self.file, self.orders, self._unbroken = folder / "study.yaml", folder / "orders", {}
+        self._in_this_process = in_this_process
 
     def run(self, out, *overrides):
         return run_sweep(load_sweep(self.file, overrides), out)
@@ -46,7 +49,8 @@ class Study:
         """The ROOT of a run without faults or checkpoints. Ask for it before giving orders."""
         if overrides not in self._unbroken:
             out = self.file.with_name(f"unbroken-{len(self._unbroken)}")
-            self.run(out, *overrides, "resources.checkpoint_minutes=60")
+            with nullcontext() if overrides else self._in_this_process():  # a single training needs no Ray
+                self.run(out, *overrides, "resources.checkpoint_minutes=60")
             self._unbroken[overrides] = out
         return self._unbroken[overrides]
 
@@ -87,8 +91,19 @@ class Study:
 
 
 @pytest.fixture(scope="session")
-def written(tiny, write_splits, tmp_path_factory):
-    study = Study(folder := tmp_path_factory.mktemp("faults"))
+def written(tiny, write_splits, without_ray, tmp_path_factory):
+    @contextmanager
+    def on_one_thread():
+        """As a worker trains here. More threads would round otherwise."""
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        try:
+            with without_ray():
+                yield
+        finally:
+            torch.set_num_threads(threads)
+
+    study = Study(folder := tmp_path_factory.mktemp("faults"), on_one_thread)
     study.orders.mkdir()
     write_splits(folder / "data", ROWS, header=("text", "label", "segment"))
     source = Path(__file__).with_name("saboteur.py").read_text("utf-8")

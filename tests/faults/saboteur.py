@@ -14,6 +14,7 @@ from trainers.methods.jtt_denoised import JTTDenoised
 
 ORDERS = Path("ORDERS")  # filled in by the tests
 STEP = 25
+PAUSE_STEP, PAUSE_SECONDS = 20, 1.3  # before an order, so that even one of `Study.FEW_CHECKPOINTS` is due
 SEEN = []  # the steps that this process has taken
 
 
@@ -36,6 +37,8 @@ class SabotagedJudges(JTTDenoised):
 def obey(batch):
     step = batch.state["step"] = batch.state.get("step", 0) + 1
     SEEN.append(step)
+    if step == PAUSE_STEP and any(ORDERS.glob("*.order")):
+        time.sleep(PAUSE_SECONDS)
     last = not torch.distributed.is_initialized() or torch.distributed.get_rank() == 1
     if step == STEP and last and (orders := sorted(ORDERS.glob("*.order"))):
         try:

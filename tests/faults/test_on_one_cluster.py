@@ -43,7 +43,7 @@ def bucket():
 def test_on_s3_a_killed_worker_resumes_and_mlflow_is_rebuilt_on_another_machine(study, bucket, tmp_path, monkeypatch):
     unbroken, out = study.unbroken(*study.EVERY_STAGE), bucket("runs/of ours #1 100%")
     study.order("die")
-    results = study.run(out, *study.EVERY_STAGE)
+    results = study.run(out, *study.EVERY_STAGE, study.FEW_CHECKPOINTS)  # each is an upload of 53 MB
     assert 0 < int(study.check(out, unbroken)[0].data.tags["resumed_from_step"]) < 25
     assert load_results(bucket("runs/of ours #1 100%/study")) == results
     assert {"ray.log", "report.html"} <= set(Root.at(out).sizes("study"))
