@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
@@ -15,7 +17,7 @@ ROWS = [(f"{'very ' * (row % 4)}{'good' if row % 2 else 'bad'} film", "ab"[row %
 @pytest.mark.slow
 @pytest.mark.skipif(this_machine().cpus < 2, reason="two workers need two CPUs")
 def test_two_workers_under_ray_train_give_the_weights_errors_and_metrics_of_one(
-    cluster, sweep_of, write_splits, counted_figures, tmp_path
+    without_ray, sweep_of, write_splits, counted_figures, tmp_path
 ):
     write_splits(tmp_path / "data", ROWS)
 
@@ -27,7 +29,8 @@ def test_two_workers_under_ray_train_give_the_weights_errors_and_metrics_of_one(
             resources={"workers": workers, "gpus_per_worker": 0},
         )
         out = tmp_path / f"runs-{workers}"
-        (trial,) = run_sweep(sweep, out)["trials"]
+        with without_ray() if workers == 1 else nullcontext():
+            (trial,) = run_sweep(sweep, out)["trials"]
         assert trial["error"] is None
         plan = plan_sweep(sweep, out)
         lineage = plan.graph.lineage(*sweep.trials)
