@@ -7,7 +7,7 @@ significant however the search came to it (a weighted Bonferroni correction).
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy import sparse
@@ -19,8 +19,6 @@ from detection.slices.significance import rough_surprise
 LARGEST_SHARE = 0.75  # of its scope. Of a larger slice, the story is that the other rows are easy.
 FINALISTS = 2  # that one screen proposes for the exact test
 _MOST_MEMBERS, _SHORTLIST, _PATIENCE = 60, 400, 8
-
-P = TypeVar("P", float, np.ndarray)
 
 
 class Candidate(NamedTuple):
@@ -110,9 +108,9 @@ class Features:
             inside = np.flatnonzero(covered)
             total[:, 0] = [*(scope.weights_within(inside) @ columns[inside, :3]), columns[inside, 3].sum()]
 
-        members, paid, kept = list[int](), 0.0, (0, set_price(0.0, 1), -np.inf)
+        members, paid, kept = list[int](), 0.0, (0, size_price(1), -np.inf)
         while len(members) < min(len(shortlist), _MOST_MEMBERS, kept[0] + _PATIENCE):
-            next_prices = set_price(paid + own_prices, len(members) + 1)
+            next_prices = paid + own_prices + size_price(len(members) + 1)
             options = Tally(total + np.maximum(left, 0)).margins(next_prices)
             options[members] = -np.inf
             members.append(pick := int(options.argmax()))
@@ -123,9 +121,9 @@ class Features:
         return shortlist[members[: kept[0]]], kept[1], kept[2]
 
 
-def set_price(members_price: P, count: int) -> P:
-    """Sets of `count` members get 1 / (count (count + 1)) of the level, and their order does not matter."""
-    return members_price + float(np.log(count * (count + 1)) - np.log(np.arange(1, count + 1)).sum())
+def size_price(count: int) -> float:
+    """What a set costs beside its members. Sets of this size get 1 / (count (count + 1)) of the level, in any order."""
+    return float(np.log(count * (count + 1)) - np.log(np.arange(1, count + 1)).sum())
 
 
 def rank_prices(scores: np.ndarray) -> np.ndarray:

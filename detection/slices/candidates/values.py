@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from math import perm
+from math import log, perm
 
 import numpy as np
 from scipy import sparse
 
-from detection.slices.candidates.base import Candidate, Features, set_price
+from detection.slices.candidates.base import Candidate, Features, size_price
 from detection.slices.rules import Values
 from detection.slices.scope import Scope
 
@@ -56,7 +56,7 @@ class MatchedValueScreen:
         order = np.argsort(-excess / np.bincount(self.ids)[present], kind="stable")
         options = []
         for count in range(1, np.count_nonzero(excess > 0) + 1):
-            chosen, price = present[order[:count]], set_price(float(np.log(float(perm(len(present), count)))), count)
+            chosen, price = present[order[:count]], log(perm(len(present), count)) + size_price(count)
             positions = np.flatnonzero(np.isin(self.ids, chosen))
             rule = partial(Values, self.column, tuple(self.values[i] for i in chosen))
             options.append(Candidate(rule, positions, price, self.scope.matched_surprise(positions) - price, True))

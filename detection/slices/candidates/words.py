@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from detection.slices.candidates.base import Candidate, Features, best, rank_prices, set_price
+from detection.slices.candidates.base import Candidate, Features, best, rank_prices, size_price
 from detection.slices.candidates.cues import Cues
 from detection.slices.rules import Words
 from detection.slices.scope import Scope
@@ -25,7 +25,7 @@ class WordScreen:
     def __init__(self, column: str, text: TokenizedColumn, cues: Sequence[Cues], scope: Scope) -> None:
         self.column, self.text, self.cues = column, text, cues
         self.features = Features(text.presence, scope, LEAST_ROWS)
-        self.prices = set_price(rank_prices(self.features.rows), 1)
+        self.prices = rank_prices(self.features.rows) + size_price(1)
         # In a set, a word of a few rows can hardly pay any price, so it gets little of the level.
         is_rare = text.row_counts[self.features.ids] <= max(RARE * len(text), 20)
         shares = np.minimum(self.features.rows, TELLING_ROWS) ** 2.0

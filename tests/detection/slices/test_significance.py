@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.special import comb
 from scipy.stats import binomtest, hypergeom
 
-from detection.slices.candidates.base import rank_prices, set_price
+from detection.slices.candidates.base import rank_prices, size_price
 from detection.slices.candidates.ranges import binned, roundest
 from detection.slices.findings import wilson
 from detection.slices.scope import Scope
@@ -59,7 +59,7 @@ def test_within_pairs_the_matched_test_is_mcnemars():
 def test_the_shares_of_the_level_add_up_to_at_most_one(rows):
     assert np.exp(-rank_prices(np.array(rows))).sum() == pytest.approx(1)
     count = len(rows)
-    assert sum(comb(count, k) * np.exp(-set_price(k * np.log(count), k)) for k in range(1, count + 1)) <= 1
+    assert sum(comb(count, k) * np.exp(-k * np.log(count) - size_price(k)) for k in range(1, count + 1)) <= 1
 
 
 @given(st.lists(st.floats(-1e9, 1e9) | st.integers(0, 3).map(float) | st.just(np.nan), min_size=1, max_size=60))
