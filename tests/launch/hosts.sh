@@ -32,7 +32,8 @@ host() {
 
   # There is no package index here, so the node's environment borrows the libraries. install.sh adds the project.
   /run/bin/python3 -m venv --without-pip robust-sweep-env
-  echo /run/libraries > "$(echo robust-sweep-env/lib/*/site-packages)/libraries.pth"
+  # The second line shortens every process's imports, as in .ci/run.
+  printf '/run/libraries\nimport gc; gc.set_threshold(50_000)\n' > "$(echo robust-sweep-env/lib/*/site-packages)/libraries.pth"
   printf '#!/run/home/robust-sweep-env/bin/python\nfrom ray.scripts.scripts import main\nmain()\n' > robust-sweep-env/bin/ray
   chmod +x robust-sweep-env/bin/ray
   cat > .bashrc <<'RC'
@@ -40,6 +41,8 @@ export PATH=/run/bin:$PATH PIP_NO_INDEX=1 PIP_NO_BUILD_ISOLATION=0 PIP_CONFIG_FI
 export AWS_ENDPOINT_URL=http://10.77.0.1:5555 AWS_ACCESS_KEY_ID=test AWS_SECRET_ACCESS_KEY=test
 export AWS_DEFAULT_REGION=us-east-1 AWS_EC2_METADATA_DISABLED=true RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES=200000000
 RC
+  # The hosts are alike, so it is enough that pip resolves the dependencies on the head.
+  [ "$1" = node10 ] || echo 'export PIP_NO_DEPS=1' >> .bashrc
   /usr/sbin/sshd -D -e -f /dev/null -h /run/keys/host -o AuthorizedKeysFile=/run/keys/authorized -o StrictModes=no \
     -o PidFile=none -o LogLevel=ERROR &
   wait  # as the first process, this shell also reaps orphans

@@ -75,9 +75,10 @@ def seen(work):
     return json.loads(done.stdout.splitlines()[-1])
 
 
-def test_ddp_over_two_hosts_gives_the_predictions_of_one_local_worker(work, seen, counted_figures):
+def test_ddp_over_two_hosts_gives_the_predictions_of_one_local_worker(work, seen, without_ray, counted_figures):
     assert "study: test accuracy" in seen["job"]
-    local = run_sweep(load_sweep(work / "study/study.yaml", ["resources=null"]), work / "local")
+    with without_ray():
+        local = run_sweep(load_sweep(work / "study/study.yaml", ["resources=null"]), work / "local")
     for trial, same in zip(load_results(work / "ours/study")["trials"], local["trials"], strict=True):
         assert (trial["error"], trial["detection"]) == (None, same["detection"])
         assert counted_figures(trial) == counted_figures(same)
