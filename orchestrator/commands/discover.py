@@ -69,17 +69,19 @@ def discover(
     reading, answering, searching = sorted_options("discover", options, Reading, Answering, Searching)
     names = [FINDINGS_NAME, PAGE_NAME, GROUPS_NAME, SWEEP_NAME]
     folder, notes = None if output is None else OutputFolder.checked(Path(output), names), list[str]()
+    of_run = is_run(data)
+    worded = str if of_run else with_flags  # a run's messages name the keys of its sweep file
     with Status(progress) as status:
         encoder = None if searching.embed is None else Encoder(searching.embed)
         status.doing("Reading the rows")
         try:
-            load = _of_run if is_run(data) else _of_file
+            load = _of_run if of_run else _of_file
             subject, next_steps = load(data, reading, answering, searching, status, notes)
         except InputError as error:
-            raise InputError(str(error) if is_run(data) else with_flags(str(error))) from error
+            raise InputError(worded(str(error))) from error
         search = search_subject(subject, encoder, status)
         record = findings_record(subject, search, searching.embed, status)
-        record["warnings"] = list(dict.fromkeys(notes if is_run(data) else [with_flags(note) for note in notes]))
+        record["warnings"] = list(dict.fromkeys(worded(note) for note in notes))
         for each in record["columns"]["skipped"]:
             each["why"] = with_flags(each["why"])
         if folder is None:

@@ -45,7 +45,7 @@ class Tally:
     def margins(self, prices: np.ndarray | float) -> np.ndarray:
         size, errors, expected, share = self.values.reshape(4, -1)
         prices = np.broadcast_to(prices, size.shape)
-        # Twice the normal approximation bounds the log-likelihood ratio, and is far cheaper.
+        # Chi-squared bounds the log-likelihood ratio, and is far cheaper. A slice far below its price is not tested.
         variance = expected * (1 - expected / np.maximum(size, 1e-9)) * (1 - share)
         hopeful = (errors - 0.5 > expected) & ((errors - expected) ** 2 > variance * prices / 3)
         own = np.flatnonzero(hopeful & (share <= LARGEST_SHARE))

@@ -32,6 +32,12 @@ class Cues(NamedTuple):
     strengths: np.ndarray
     leaning: list[str]  # these, and all that go with the class more weakly
 
+    def pools(self) -> Iterator[tuple[str, ...]]:
+        """The first few words of each strength."""
+        for least in STRENGTHS:
+            strong = tuple(word for word, strength in zip(self.words, self.strengths, strict=True) if strength >= least)
+            yield from (strong[:size] for size in SIZES if strong)
+
 
 def find_cues(text: TokenizedColumn, labels: np.ndarray, passages: np.ndarray) -> list[Cues]:
     """A word counts once for each passage and class, so that the names in one passage are no cues."""
@@ -63,15 +69,7 @@ class CueScreen:
         present = np.bincount(own.indices, minlength=own.shape[1])
         rivals = [each for each in cues if each.label != scope.label]
         rivals.sort(key=lambda each: -sum(present[text.index[word]] for word in each.words if word in text.index))
-        pools = {
-            tuple(word for word, strength in zip(each.words, each.strengths, strict=True) if strength >= least)[
-                :size
-            ]: None
-            for each in rivals[:MOST_RIVALS]
-            for least in STRENGTHS
-            for size in SIZES
-        }
-        self.pools = [pool for pool in pools if pool]
+        self.pools = list(dict.fromkeys(pool for each in rivals[:MOST_RIVALS] for pool in each.pools()))
         entries = [(text.index[w], i) for i, pool in enumerate(self.pools) for w in pool if w in text.index]
         places = tuple(np.array(entries, dtype=np.int32).reshape(-1, 2).T)
         members = sparse.csr_array((np.ones(len(entries), dtype=np.float32), places), (own.shape[1], len(self.pools)))
