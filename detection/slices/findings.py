@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy.stats import norm
 
 from detection.slices.rules import Rule, Topic, Trait, Words, slice_name
 from detection.slices.scope import Scope
+from detection.wilson import wilson_interval
 
 MOST_MERGED = 5  # names that a finding lists
 OUTRANKS = 1.5  # times as important, a slice stands for one that explains more
@@ -41,6 +41,7 @@ def measured(
     )
     sizes = [np.bincount(each[positions]) for each in scope.clusterings]
     effective = min(len(positions) ** 2 / float(each @ each) for each in sizes)  # Kish's, for clusters that err as one
+    low, high = wilson_interval(accuracy, effective)
     # The search picks slices whose errors are high partly by chance: the more so, the less they pass their price.
     gap = max(tested.error_rate - tested.rest_error_rate, 0) * (margin / (margin + price)) ** 0.5
     return Finding(
@@ -51,17 +52,9 @@ def measured(
         units=round(tested.units),
         accuracy=accuracy,
         rest_accuracy=float(rest),
-        interval=wilson(accuracy, effective),
+        interval=(min(low, accuracy), max(high, accuracy)),  # which rounding may miss at 0 and 1
         p_value=float(np.exp(-margin)),
         importance=gap * len(positions) ** 0.25,
-    )
-
-
-def wilson(share: float, size: float) -> tuple[float, float]:
-    weight = float(norm.isf(0.025)) ** 2 / size
-    middle, half = share + weight / 2, np.sqrt(weight * share * (1 - share) + weight**2 / 4)
-    return max(0.0, min(share, float((middle - half) / (1 + weight)))), min(
-        1.0, max(share, float((middle + half) / (1 + weight)))
     )
 
 

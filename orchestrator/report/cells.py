@@ -4,11 +4,11 @@ import math
 import statistics
 from collections.abc import Callable, Iterable, Iterator
 
+from detection.wilson import wilson_interval
 from orchestrator.report.table import Cell, Table, figure_column, text_column
 from orchestrator.results.metric_records import GroupMetrics
 from orchestrator.results.records import Results, TrialRecord
 from orchestrator.wording import LEVEL
-from trainers.metrics.accuracy import wilson_interval
 
 _METHOD_COLUMN_WIDTH = 15
 

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from detection.wilson import wilson_interval
 from orchestrator.results.metric_records import Metrics
 from orchestrator.stats.scores import Predicted, all_scores
 from trainers.data.split import Split
-from trainers.metrics.accuracy import measure, ungrouped_rows, wilson_interval
+from trainers.metrics.accuracy import measure, ungrouped_rows
 
 
 def split_metrics(

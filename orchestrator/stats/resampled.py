@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from trainers.metrics.accuracy import Z_95
+from detection.wilson import Z_95
 from trainers.metrics.truth import GroundTruth
 
 # A test row is a training row of the other folds, which can up to double the variance that is due to the rows. Of the

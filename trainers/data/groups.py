@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from detection.wilson import wilson_interval
 from trainers.data.bins import Bin, read_bins
 from trainers.data.flags import read_flags
 from trainers.data.formats.table import Table
@@ -14,7 +15,6 @@ from trainers.data.group_settings import GroupSettings
 from trainers.data.keywords import find_keywords
 from trainers.data.spelling import fold, spellings
 from trainers.errors import InputError, listed
-from trainers.metrics.accuracy import wilson_interval
 from trainers.metrics.truth import GroundTruth, Slicing
 
 MAX_GROUPS = 1000

@@ -1,14 +1,13 @@
 """Accuracy overall and by group: pure functions of predictions."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from detection.wilson import wilson_interval
 from trainers.metrics.truth import GroundTruth
 
-Z_95 = 1.959963984540054
 ACCURACIES = ("accuracy", "worst_group_accuracy", "worst_class_accuracy")  # the metrics that `measure` gives
 
 
@@ -50,11 +49,3 @@ def _train_weighted(correct: np.ndarray, truth: GroundTruth) -> float | None:
     if not truth.train_sizes.any() or truth.train_sizes[sizes == 0].any():
         return None
     return float(np.average(right / np.maximum(sizes, 1), weights=truth.train_sizes))
-
-
-def wilson_interval(share: float, n: int) -> list[float]:
-    """The 95% Wilson score interval for an accuracy of `share` on `n` rows."""
-    spread = Z_95**2 / n
-    centre = (share + spread / 2) / (1 + spread)
-    margin = math.sqrt(spread * share * (1 - share) + spread**2 / 4) / (1 + spread)
-    return [max(0.0, centre - margin), min(1.0, centre + margin)]

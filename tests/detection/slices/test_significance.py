@@ -7,9 +7,9 @@ from scipy.stats import binomtest, hypergeom
 
 from detection.slices.candidates.base import rank_prices, size_price
 from detection.slices.candidates.ranges import binned, roundest
-from detection.slices.findings import wilson
 from detection.slices.scope import Scope
 from detection.slices.significance import rough_surprise, stratified_surprise
+from detection.wilson import wilson_interval
 
 
 def surprise(*strata):
@@ -79,4 +79,5 @@ def test_a_cut_is_a_round_number(below, above, expected):
 @given(st.integers(1, 500), st.floats(0, 1))
 def test_the_interval_is_wilsons(size, share):
     right = round(size * share)
-    assert wilson(right / size, size) == pytest.approx(binomtest(right, size).proportion_ci(method="wilson"), abs=1e-9)
+    expected = binomtest(right, size).proportion_ci(method="wilson")
+    assert wilson_interval(right / size, size) == pytest.approx(expected, abs=1e-9)

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 from sklearn.metrics import accuracy_score, recall_score
 
-from trainers.metrics.accuracy import measure, wilson_interval
+from detection.wilson import wilson_interval
+from trainers.metrics.accuracy import measure
 from trainers.metrics.truth import GroundTruth
 
 
