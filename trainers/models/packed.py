@@ -1,6 +1,8 @@
-"""BERT's first-token output with less arithmetic: next to none on padding, and the last layer for [CLS] alone.
+"""An encoder's outputs with less arithmetic: next to none on padding, and a last layer for the first token alone.
 
-It uses the stock model's own modules, so the weights stay a stock model's.
+It uses the stock model's own modules, so the weights stay a stock model's. `inputs` are a Hugging Face model's, in
+rows that are padded at their ends. If they have "states", (rows, length, width), those are the input of layer
+`start`, and nothing below that layer is run.
 """
 
 import os
@@ -11,6 +13,7 @@ from torch import Tensor
 
 from trainers.models.attention import Buckets
 from trainers.models.dropout import drop
+from trainers.models.layout import COUNTS_FROM_PADDING_ID, FAMILIES, Layer, Output, layers_of
 
 # oneDNN builds a kernel for each matrix shape, which takes longer than a small model's product does. So shapes are
 # rounded until they recur, and these many are kept. With its own limits, a long-lived worker grows by gigabytes.
@@ -18,42 +21,99 @@ os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "512")
 os.environ.setdefault("LRU_CACHE_CAPACITY", "8")
 
 
-def can_pack(encoder: Any, inputs: dict[str, Tensor]) -> bool:
-    """Whether `first_token` can stand in for this encoder: a BERT on a CPU."""
+def packs(encoder: Any, inputs: dict[str, Tensor]) -> bool:
+    """Whether this module can stand in for the encoder, a Hugging Face base model: one of BERT's kin, on a CPU."""
     # Finding the real tokens would make every step wait for a GPU.
     config, on_cpu = encoder.config, inputs["attention_mask"].device.type == "cpu"
-    return on_cpu and config.model_type == "bert" and not config.is_decoder
+    return on_cpu and config.model_type in FAMILIES and not getattr(config, "is_decoder", False)
 
 
-def first_token(bert: Any, inputs: dict[str, Tensor]) -> Tensor:
-    """BERT's last hidden state at the first token, computed without the padding.
+def can_pack(encoder: Any, inputs: dict[str, Tensor]) -> bool:
+    """`packs`, for BERT alone."""
+    return packs(encoder, inputs) and encoder.config.model_type == "bert"
 
-    It equals `bert(**inputs).last_hidden_state[:, 0]`, for rows that are padded at their ends.
-    """
-    mask = inputs["attention_mask"].bool()
-    real = mask.flatten().nonzero().squeeze(1)  # (tokens,): places in the flattened batch
-    spare = -len(real) % (1 << max(5, len(real).bit_length() - 6))  # under 32 tokens or 3%, which nothing attends to
-    real, lengths = torch.cat([real, real.new_zeros(spare)]), mask.sum(dim=1)
-    given = {name: tensor.flatten(0, 1).index_select(0, real) for name, tensor in inputs.items()}
 
-    tables = bert.embeddings
-    words = given["inputs_embeds"] if "inputs_embeds" in given else tables.word_embeddings(given["input_ids"])
-    types = tables.token_type_embeddings(given.get("token_type_ids", torch.zeros_like(real)))
-    hidden = drop(tables.LayerNorm(words + types + tables.position_embeddings(real % mask.shape[1])), tables.dropout)
+def first_token(encoder: Any, inputs: dict[str, Tensor], start: int = 0) -> Tensor:
+    """The last hidden state at the first token: (rows, width)."""
+    batch, layers = _Packed(encoder, inputs), layers_of(encoder)[start:]
+    hidden = batch.through(layers[:-1], start)
+    return batch.layer(layers[-1], hidden, first_only=True) if layers else hidden.index_select(0, batch.firsts)
 
-    buckets = Buckets(lengths.numpy(), bert.config.num_attention_heads, len(real))
-    for layer in bert.encoder.layer:
-        attention, attend = layer.attention.self, buckets.attend
+
+def mean_token(encoder: Any, inputs: dict[str, Tensor], start: int = 0) -> Tensor:
+    """The mean of the last hidden states over each row's real tokens: (rows, width)."""
+    batch = _Packed(encoder, inputs)
+    hidden, rows = batch.through(layers_of(encoder)[start:], start), torch.repeat_interleave(batch.lengths)
+    sums = hidden.new_zeros(len(batch.lengths), hidden.shape[1]).index_add(0, rows, hidden[: len(rows)])
+    return sums / batch.lengths[:, None]
+
+
+def states_before(encoder: Any, inputs: dict[str, Tensor], stop: int) -> Tensor:
+    """The input of layer `stop`, where that of 0 is the embeddings' output: (rows, length, width), 0 at padding."""
+    batch = _Packed(encoder, inputs)
+    hidden, real = batch.through(layers_of(encoder)[:stop], 0), batch.places[: int(batch.lengths.sum())]
+    rows, length = inputs["attention_mask"].shape
+    return (
+        hidden.new_zeros(rows * length, hidden.shape[1]).index_copy(0, real, hidden[: len(real)]).view(rows, length, -1)
+    )
+
+
+class _Packed:
+    """A batch's real tokens, row after row, and then a few spare ones that round their number."""
+
+    def __init__(self, encoder: Any, inputs: dict[str, Tensor]) -> None:
+        self._encoder, self._inputs, mask = encoder, inputs, inputs["attention_mask"].bool()
+        real = mask.flatten().nonzero().squeeze(1)
+        spare = -len(real) % (1 << max(5, len(real).bit_length() - 6))  # under 32 tokens or 3%; nothing attends to them
+        self.places = torch.cat([real, real.new_zeros(spare)])  # (tokens,): in the flattened batch
+        self.lengths = mask.sum(dim=1)
+        self.firsts = self.lengths.cumsum(0) - self.lengths
+        self._buckets = Buckets(self.lengths.numpy(), encoder.config.num_attention_heads, len(self.places))
+
+    def through(self, layers: list[Layer], start: int) -> Tensor:
+        """The output of `layers`, the first of which is the encoder's layer `start`: (tokens, width)."""
+        if start and "states" not in self._inputs:
+            raise ValueError(f"to start at layer {start}, the inputs must hold its input as 'states'")
+        hidden = self._packed(self._inputs["states"]).float() if "states" in self._inputs else self._embedded()
+        for layer in layers:
+            hidden = self.layer(layer, hidden)
+        return hidden
+
+    def layer(self, layer: Layer, hidden: Tensor, first_only: bool = False) -> Tensor:
+        attend = self._buckets.attend
         source = hidden.bfloat16() if torch.is_autocast_enabled("cpu") else hidden  # cast once, for three layers
-        keys, values = attention.key(source), attention.value(source)
-        if layer is bert.encoder.layer[-1]:
-            hidden = source = hidden.index_select(0, lengths.cumsum(0) - lengths)
-            attend = buckets.attend_from_first
-        mixed = attend(attention.query(source), keys, values, attention.dropout)
-        hidden = _added(layer.attention.output, mixed, hidden)
-        hidden = _added(layer.output, layer.intermediate(hidden), hidden)
-    return hidden
+        keys, values = layer.key(source), layer.value(source)
+        if first_only:
+            hidden = source = hidden.index_select(0, self.firsts)
+            attend = self._buckets.attend_from_first
+        mixed = attend(layer.query(source), keys, values, layer.attention_dropout)
+        hidden = _added(layer.attention_output, mixed, hidden)
+        return _added(layer.output, layer.activation(layer.widen(hidden)), hidden)
+
+    def _packed(self, padded: Tensor) -> Tensor:
+        return padded.flatten(0, 1).index_select(0, self.places)
+
+    def _embedded(self) -> Tensor:
+        tables, inputs = self._encoder.embeddings, self._inputs
+        if "inputs_embeds" in inputs:
+            total = self._packed(inputs["inputs_embeds"])
+        else:
+            total = tables.word_embeddings(self._packed(inputs["input_ids"]))
+        if hasattr(tables, "token_type_embeddings"):  # DistilBERT has none
+            types = inputs.get("token_type_ids")
+            total = total + tables.token_type_embeddings(self.places * 0 if types is None else self._packed(types))
+        return drop(tables.LayerNorm(total + tables.position_embeddings(self._positions())), tables.dropout)
+
+    def _positions(self) -> Tensor:
+        config, columns = self._encoder.config, self.places % self._inputs["attention_mask"].shape[1]
+        if config.model_type not in COUNTS_FROM_PADDING_ID:
+            return columns
+        if "inputs_embeds" in self._inputs:
+            return torch.as_tensor(columns + config.pad_token_id + 1)
+        counted = self._inputs["input_ids"] != config.pad_token_id  # a padding token inside a text is not
+        return self._packed(counted.cumsum(dim=1) * counted + config.pad_token_id)
 
 
-def _added(block: Any, values: Tensor, residual: Tensor) -> Tensor:
-    return torch.as_tensor(block.LayerNorm(drop(block.dense(values), block.dropout) + residual))
+def _added(output: Output, values: Tensor, residual: Tensor) -> Tensor:
+    values = output.linear(values)
+    return torch.as_tensor(output.norm((drop(values, output.dropout) if output.dropout else values) + residual))

@@ -21,13 +21,14 @@ MOST_USED_SHARE = 0.4  # of the vocabulary. Above it, copying the rows costs abo
 
 
 class Optimizer:
-    """Steps the networks by a recipe. `word_tables` are those of their weights that only `tokens` look up."""
+    """Steps the weights that require gradients. `word_tables` are weights that only `tokens` look up."""
 
     def __init__(
         self, networks: Sequence[nn.Module], recipe: "Recipe", tokens: Tokens, word_tables: Sequence[Tensor] = ()
     ) -> None:
-        self._networks, self._clip_norm = [list(network.parameters()) for network in networks], recipe.clip_norm
-        tables = [table for table in word_tables if table.device.type == "cpu" and not recipe.weight_decay]
+        self._networks = [[each for each in network.parameters() if each.requires_grad] for network in networks]
+        self._clip_norm = recipe.clip_norm
+        tables = [each for each in word_tables if each.requires_grad and each.is_cpu and not recipe.weight_decay]
         self._used = torch.from_numpy(np.unique(np.append(tokens.ids if tables else [], tokens.pad_id))).long()
         self._rows = {  # for each table, the copy of its used rows that is stepped in its place
             table: table.detach()[self._used] for table in tables if len(self._used) <= MOST_USED_SHARE * len(table)

@@ -1,10 +1,11 @@
 import pytest
 import torch
+import transformers
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from trainers.models.classifiers import build_classifier
-from trainers.models.packed import first_token
+from trainers.models.packed import first_token, mean_token, packs, states_before
 
 
 @pytest.fixture(scope="module")
@@ -55,3 +56,95 @@ def test_every_dropout_of_the_stock_encoder_acts(model):
         dropped = first_token(bert, inputs)
         module.p = 0.0
         assert not torch.allclose(dropped, without)
+
+
+FAMILIES = ["bert", "distilbert", "roberta", "xlm-roberta", "camembert"]
+PAD = 1
+
+
+def encoder_of(family, **changed):
+    sizes = {"hidden_size": 16, "num_hidden_layers": 3, "num_attention_heads": 2, "vocab_size": 12}
+    sizes |= {"hidden_dim" if family == "distilbert" else "intermediate_size": 24}
+    config = transformers.AutoConfig.for_model(family, **sizes, pad_token_id=PAD, initializer_range=0.3, **changed)
+    torch.manual_seed(0)
+    encoder = transformers.AutoModel.from_config(config).eval()
+    for weight in encoder.parameters():
+        if weight.ndim == 1:  # biases start at 0, which would hide a lost one
+            weight.data += torch.randn_like(weight) / 5
+    return encoder
+
+
+def small_batch(encoder, lengths):
+    """One token in twelve is the padding token, also inside a text."""
+    mask = torch.arange(max(lengths)) < torch.tensor(lengths)[:, None]
+    generator = torch.Generator().manual_seed(0)
+    ids, types = (torch.randint(high, mask.shape, generator=generator) for high in (12, 2))
+    inputs = {"input_ids": ids.masked_fill(~mask, PAD), "attention_mask": mask.long()}
+    return inputs | ({} if encoder.config.model_type == "distilbert" else {"token_type_ids": types})
+
+
+def stock_summary(encoder, inputs, summary):
+    states, mask = encoder(**inputs).last_hidden_state, inputs["attention_mask"][..., None]
+    return states[:, 0] if summary is first_token else (states * mask).sum(dim=1) / mask.sum(dim=1)
+
+
+def with_gradients(encoder, outputs):
+    loss = (outputs * torch.linspace(-1, 1, outputs.numel()).view_as(outputs)).sum()
+    weights = [each for name, each in encoder.named_parameters() if each.requires_grad and "pooler" not in name]
+    return outputs, [each.to_dense() for each in torch.autograd.grad(loss, weights)]
+
+
+def assert_stock(encoder, ours, stock):
+    torch.testing.assert_close(with_gradients(encoder, ours), with_gradients(encoder, stock), atol=1e-4, rtol=1e-3)
+
+
+@pytest.mark.parametrize("summary", [first_token, mean_token])
+@pytest.mark.parametrize("family", FAMILIES)
+@settings(max_examples=6)
+@given(lengths=st.lists(st.integers(1, 70), min_size=1, max_size=9), embedded=st.booleans())
+def test_every_family_has_the_stock_outputs_and_gradients(family, summary, lengths, embedded):
+    def inputs():
+        given = small_batch(encoder, lengths)
+        if embedded:
+            given["inputs_embeds"] = encoder.get_input_embeddings()(given.pop("input_ids"))
+        return given
+
+    encoder = encoder_of(family)
+    assert packs(encoder, inputs())
+    stock = stock_summary(encoder, inputs(), summary)
+    assert_stock(encoder, summary(encoder, inputs()), stock)
+    with torch.inference_mode():
+        torch.testing.assert_close(summary(encoder, inputs()), stock, atol=1e-4, rtol=1e-3)
+
+
+@pytest.mark.parametrize("split", [0, 1, 2, 3])
+@pytest.mark.parametrize("family", ["bert", "distilbert", "roberta"])
+def test_the_upper_layers_go_on_from_the_lower_layers_states(family, split):
+    encoder = encoder_of(family)
+    inputs = small_batch(encoder, [7, 40, 1, 33])
+    mask = inputs["attention_mask"]
+    with torch.no_grad():
+        states = states_before(encoder, inputs, split)
+        stock = encoder(**inputs, output_hidden_states=True).hidden_states[split]
+    torch.testing.assert_close(states, stock * mask[..., None], atol=1e-4, rtol=1e-3)
+
+    encoder.requires_grad_(False)
+    upper = (encoder.transformer if family == "distilbert" else encoder.encoder).layer[split:].requires_grad_()
+    for summary in (first_token, mean_token):
+        ours = summary(encoder, {"states": states, "attention_mask": mask}, split)
+        if upper:
+            assert_stock(encoder, ours, stock_summary(encoder, inputs, summary))
+        else:
+            torch.testing.assert_close(ours, stock_summary(encoder, inputs, summary), atol=1e-4, rtol=1e-3)
+
+
+def test_a_later_start_needs_states():
+    encoder = encoder_of("bert")
+    with pytest.raises(ValueError, match="to start at layer 1"):
+        first_token(encoder, small_batch(encoder, [3]), 1)
+
+
+def test_decoders_and_other_encoders_are_not_packed():
+    inputs = {"attention_mask": torch.ones(1, 1)}
+    assert not packs(encoder_of("roberta", is_decoder=True), inputs)
+    assert not packs(encoder_of("electra"), inputs)
