@@ -5,24 +5,19 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
-from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.linear_model import SGDClassifier
 from sklearn.model_selection import GroupKFold
-from sklearn.utils import murmurhash3_32
 
 from detection.slices.fields import Fields
 from detection.slices.passages import shared_passages
-from detection.slices.text import TokenizedColumn, presence_matrix
 from orchestrator.commands.discovery.subject import Answered, Training
 from trainers.data.corpus import subsample
 from trainers.data.spelling import text_keys
 from trainers.errors import InputError
+from trainers.models.tfidf import fit_linear, term_features
 
 FOLDS = 5
 MAX_FITTED_ROWS = 50_000  # more are sampled
-MAX_WEIGHTS = 5_000_000  # features times classes
-BUCKETS = 2**20  # that words and pairs are hashed into
-OVERLAP_BINS = 10
 
 NAME = "a quick model"
 _NOTE = (
@@ -84,43 +79,9 @@ def _units(passages: np.ndarray, clusters: np.ndarray | None) -> np.ndarray:
 
 def _fit(features: sparse.csr_array, labels: np.ndarray, classes: int) -> Callable[[sparse.csr_array], np.ndarray]:
     """A function from features to class probabilities."""
-    counts = np.bincount(features.indices, minlength=features.shape[1])
-    used = np.flatnonzero(counts > 1)
-    used = np.sort(used[np.argsort(-counts[used], kind="stable")[: MAX_WEIGHTS // classes]])
-    if not len(used) or len(np.unique(labels)) < 2:
-        shares = np.bincount(labels, minlength=classes) / len(labels)
-        return lambda rows: np.tile(shares, (rows.shape[0], 1))
-    weighting = TfidfTransformer()
-    model = SGDClassifier("log_loss", alpha=0.2 / len(labels), max_iter=10, tol=None, random_state=0)
-    model.fit(weighting.fit_transform(features[:, used]), labels)
-
-    def predict(rows: sparse.csr_array) -> np.ndarray:
-        probabilities = np.zeros((rows.shape[0], classes))
-        probabilities[:, model.classes_] = model.predict_proba(weighting.transform(rows[:, used]))
-        return probabilities
-
-    return predict
+    estimator = SGDClassifier("log_loss", alpha=0.2 / len(labels), max_iter=10, tol=None, random_state=0)
+    return fit_linear(features, labels, classes, estimator).probabilities
 
 
 def _features(fields: Fields) -> sparse.csr_array:
-    """Each text's own words and word pairs. Of two texts, also how far each covers the other."""
-    blocks = [_terms(fields.tokenized(name)) for name in fields.texts]
-    if len(blocks) == 2:
-        shared = blocks[0].multiply(blocks[1]).tocsr()
-        sizes = [np.maximum(np.diff(each.indptr), 1) for each in blocks]
-        # A sentence's length of weight, or one feature would count for nothing beside the words.
-        blocks += [_in_bins(np.diff(shared.indptr) / size) * 8 for size in sizes]
-    return sparse.csr_array(sparse.hstack(blocks, format="csr", dtype=np.float32))
-
-
-def _terms(column: TokenizedColumn) -> sparse.csr_array:
-    hashes = np.array([murmurhash3_32(token.encode(errors="replace"), positive=True) for token in column.vocabulary])
-    words = hashes.astype(np.int64)[column.ids]
-    before = np.roll(words, 1)
-    before[column.starts[:-1][np.diff(column.starts) > 0]] = 0  # a text's first word pairs with its start
-    terms = np.column_stack([words, before * 1_000_003 + words + 1]).ravel() % BUCKETS
-    return presence_matrix(terms, column.starts * 2, BUCKETS)
-
-
-def _in_bins(shares: np.ndarray) -> sparse.csr_array:
-    return presence_matrix((shares * OVERLAP_BINS).astype(np.int64), np.arange(len(shares) + 1), OVERLAP_BINS + 1)
+    return term_features([fields.tokenized(name) for name in fields.texts])
