@@ -4,18 +4,21 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.cluster.address import cluster_address
+from orchestrator.commands.reference.adding import with_reference
+from orchestrator.commands.reference.keeping import References
 from orchestrator.commands.run_findings import with_findings
 from orchestrator.config.grid import Trial
 from orchestrator.config.sweep import Sweep
 from orchestrator.execution.engine import Execution
 from orchestrator.execution.progress import Progress
-from orchestrator.planning.plan import plan_sweep
+from orchestrator.planning.plan import Plan, plan_sweep
 from orchestrator.planning.resources import allocate, this_machine
 from orchestrator.report.publishing import PAGE_NAME, publish_page
 from orchestrator.results.assembly import assemble
 from orchestrator.results.checks import check_data, data_warnings
 from orchestrator.results.files import make_way, read_results, write_results
 from orchestrator.results.hashes import output_hashes
+from orchestrator.results.learning import learning_warnings, with_fault
 from orchestrator.results.outcome import Outcome, evaluate, write_predictions
 from orchestrator.results.pooling import pool_folds
 from orchestrator.results.records import Results
@@ -45,6 +48,12 @@ def execute_sweep(sweep: Sweep, out: str | Path, address: str | None = None, pro
     address = cluster_address(address)
     plan = plan_sweep(sweep, out)
     plan.root.check_writable(sweep.name, STORE)
+    with References(plan) as references:
+        return _execute(plan, references, address, progress)
+
+
+def _execute(plan: Plan, references: References, address: str | None, progress: bool) -> Results:
+    sweep = plan.sweep
     if has_work := not plan.search().finished:  # otherwise torch is never imported, which saves seconds
         if address is None:
             allocate(sweep.settings.resources, [this_machine()], plan.trials)
@@ -62,9 +71,12 @@ def execute_sweep(sweep: Sweep, out: str | Path, address: str | None = None, pro
     with Progress(select.title, progress, select.lower_is_better) as display, Tracker(plan, display.warn) as tracker:
 
         def record(trial: Trial, cause: str | None) -> None:
-            outcome = outcomes[trial] = Outcome(trial, error=cause) if cause else evaluate(plan.part(trial), trial)
+            part = plan.part(trial)
+            outcome = outcomes[trial] = (
+                Outcome(trial, error=cause) if cause else with_fault(part, evaluate(part, trial))
+            )
             if every_trial:
-                write_predictions(plan.part(trial), outcome)
+                write_predictions(part, outcome)
             tracker.log_trial(outcome)
             if not cause:
                 display.offer(str(trial), ranked_score(outcome.metrics["validation"].to_json(), select))
@@ -82,10 +94,15 @@ def execute_sweep(sweep: Sweep, out: str | Path, address: str | None = None, pro
                 results, trials = pool_folds(plan, every, execution.counts(), rows, checks)
             else:
                 results = assemble(plan, every, execution.counts(), rows, checks)
+            recorded = zip(every, results.trials, strict=False)  # pooled records come last
+            chosen = [
+                outcome for outcome, own in recorded if outcome.training and (own.selected or own.selected_in_fold)
+            ]
+            results = results.replace(warnings=[*results.warnings, *learning_warnings(plan, chosen)])
+            results = with_reference(plan, results, chosen, references, display.doing)
             results = results.replace(warnings=[*results.warnings, *_few([*warnings, *plan.store.notes])])
-            for outcome, recorded in zip(every, results.trials, strict=False):  # pooled records come last
-                if (recorded.selected or recorded.selected_in_fold) and not every_trial:
-                    write_predictions(plan.part(outcome.trial), outcome)
+            for outcome in () if every_trial else chosen:
+                write_predictions(plan.part(outcome.trial), outcome)
             results = with_findings(plan, results, earlier, display.doing)
             display.doing("Writing the report")
             return trials, results, publish_page(Study(folder, results), display.warn)

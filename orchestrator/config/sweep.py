@@ -70,6 +70,7 @@ class SweepSettings(Settings):
     search: SearchSettings = SearchSettings()
     baseline: str | None = None
     predictions: Literal["all", "selected"] = "all"  # the trials that get files of predictions
+    reference: bool = True  # whether TF-IDF with logistic regression is shown beside the methods
     resources: Resources = Resources()
 
     @field_validator("name")

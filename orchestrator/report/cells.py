@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 
 from detection.wilson import wilson_interval
 from orchestrator.report.table import Cell, Table, figure_column, text_column
-from orchestrator.results.metric_records import GroupMetrics
-from orchestrator.results.records import Results, TrialRecord
+from orchestrator.results.metric_records import GroupMetrics, Metrics
+from orchestrator.results.records import REFERENCE, Results, TrialRecord
 from orchestrator.wording import LEVEL
 
 _METHOD_COLUMN_WIDTH = 15
@@ -31,6 +31,17 @@ def side_by_side(
 
 def selected_trials(results: Results, method: str) -> list[TrialRecord]:
     return [t for t in results.trials if t.method == method and t.selected and t.status == "finished"]
+
+
+def and_reference(results: Results, methods: Iterable[str]) -> list[str]:
+    """The names in a table: these methods, and then the reference if the results have it."""
+    return [*methods, *[REFERENCE] * bool(results.reference)]
+
+
+def seed_scores(results: Results, name: str, split: str = "test") -> list[Metrics]:
+    """The figures of each seed of a method's selected point, or of the reference. For one level of label noise."""
+    models = results.reference if name == REFERENCE else selected_trials(results, name)
+    return [model.metrics[split] for model in models]
 
 
 def over_seeds(values: list[float]) -> str:

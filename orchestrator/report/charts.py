@@ -10,10 +10,10 @@ from orchestrator.config.grid import describe_params
 from orchestrator.config.selection import Selection
 from orchestrator.report import drawing
 from orchestrator.report.budget import point_noun, trials_run
-from orchestrator.report.cells import group_interval, has_cluster_intervals
+from orchestrator.report.cells import and_reference, group_interval, has_cluster_intervals, seed_scores
 from orchestrator.report.drawing import Mark, Plot, Series
 from orchestrator.report.table import Cell, Table, figure_column, text_column
-from orchestrator.results.records import Results, TrialRecord
+from orchestrator.results.records import REFERENCE, Results, TrialRecord
 from orchestrator.stats.comparison import HEADLINE
 from orchestrator.stats.selection import ranked_score
 from orchestrator.wording import capital
@@ -21,6 +21,7 @@ from trainers.metrics.names import METRICS
 
 MOST_GROUPS = 24
 MOST_HEAT_ROWS = 60
+_REFERENCE_MARK = Mark(REFERENCE, "#000000", "*", "★")
 
 
 class Bar(NamedTuple):
@@ -38,7 +39,7 @@ def _chosen(trials: list[TrialRecord]) -> bool:
 
 
 def _marks(results: Results) -> dict[str, Mark]:
-    return drawing.marks(list(dict.fromkeys([results.baseline, *results.methods])))
+    return drawing.marks(list(dict.fromkeys([results.baseline, *results.methods]))) | {REFERENCE: _REFERENCE_MARK}
 
 
 def _scores(trials: Iterable[TrialRecord], split: str, rule: Selection) -> list[float]:
@@ -68,12 +69,14 @@ def _series(mark: Mark, trials: dict[Any, list[TrialRecord]], split: str, rule: 
 def group_bars(results: Results) -> dict[str, list[Bar]]:
     """Each method's test accuracy by group, with the weakest groups first."""
     bars, marks, clustered = defaultdict(list), _marks(results), has_cluster_intervals(results)
-    for method, trials in _finished(results.trials, selected=True).items():
-        for group in trials[0].test.groups:
-            seeds = [trial.test.groups[group] for trial in trials]
+    for method in and_reference(results, _finished(results.trials, selected=True)):
+        tests = seed_scores(results, method)
+        for group in tests[0].groups:
+            seeds = [test.groups[group] for test in tests]
             mean = statistics.fmean(each.accuracy for each in seeds)
             bars[group].append(Bar(marks[method], mean, group_interval(seeds, clustered)))
-    return dict(sorted(bars.items(), key=lambda item: min(bar.accuracy for bar in item[1]))[:MOST_GROUPS])
+    weakest = {group: min(bar.accuracy for bar in own if bar.mark.name != REFERENCE) for group, own in bars.items()}
+    return {group: bars[group] for group in sorted(bars, key=weakest.__getitem__)[:MOST_GROUPS]}
 
 
 def every_trial(results: Results) -> Plot:
@@ -85,6 +88,8 @@ def every_trial(results: Results) -> Plot:
         ]
         for chosen in (False, True)
     )
+    for test in seed_scores(results, REFERENCE):
+        selected.append(Series(marks[REFERENCE], *([100 * test.score(name)] for name in HEADLINE)))
     title = f"Test accuracy of each trial. Filled marks are the selected {point_noun(results)}s."
     if results.folds:
         title = "Test accuracy of each trial on its fold's rows. Filled marks are the folds' choices, on all rows."
@@ -95,6 +100,10 @@ def noise_curve(results: Results) -> Plot:
     lines, marks = [], _marks(results)
     for method, trials in _finished(results.trials, selected=True).items():
         lines.append(_series(marks[method], _by(trials, lambda t: t.label_noise), "test", results.selection))
+    if own := {
+        each.label_noise: 100 * each.metrics["test"].score(results.selection.metric) for each in results.reference
+    }:
+        lines.append(Series(marks[REFERENCE], sorted(own), [own[level] for level in sorted(own)], [0.0] * len(own)))
     return drawing.curves("Test, mean ± sd over seeds", "Share of labels flipped", _axis(results.selection), lines)
 
 

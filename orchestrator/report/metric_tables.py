@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from orchestrator.report.cells import figures_table, over_seeds, selected_trials, side_by_side
+from orchestrator.report.cells import and_reference, figures_table, over_seeds, seed_scores, side_by_side
 from orchestrator.report.table import Cell, Table
 from orchestrator.report.weak_spot import SLICE_FIGURES, rows_behind, slice_name
 from orchestrator.results.metric_records import GroupMetrics, Metrics, SliceMetrics
@@ -35,7 +35,7 @@ class Section(NamedTuple):
 def metric_sections(results: Results, width: int) -> Iterator[Section]:
     """For one level of label noise."""
     for split in ("test", *results.ood):
-        scores = {m: [trial.metrics[split] for trial in selected_trials(results, m)] for m in results.selected}
+        scores = {name: seed_scores(results, name, split) for name in and_reference(results, results.selected)}
         first = next((seeds[0] for seeds in scores.values()), None)
         if first is None or first.confusion is None:
             continue
@@ -45,8 +45,8 @@ def metric_sections(results: Results, width: int) -> Iterator[Section]:
         for key in SLICE_FIGURES:
             if any(getattr(each, key) is not None for each in first.slices):
                 further += tables(partial(_by_slice, scores, key))
-        for method, seeds in scores.items():
-            further.append(_confusion(method, [each.confusion for each in seeds if each.confusion]))
+        for method in results.selected:
+            further.append(_confusion(method, [each.confusion for each in scores[method] if each.confusion]))
         title = "Every metric on the test rows" if split == "test" else f"Every metric on “{split}”"
         yield Section(title, [*tables(partial(_overall, scores))], further, _notes(results, scores, split))
 

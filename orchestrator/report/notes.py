@@ -4,7 +4,9 @@ from collections import Counter, defaultdict
 
 from orchestrator.config.grid import describe_params
 from orchestrator.report.budget import budget_notes, point_noun, trials_run
+from orchestrator.report.caveats import some_of
 from orchestrator.report.methods import named
+from orchestrator.report.reference import reference_notes
 from orchestrator.results.records import Results, TrialRecord
 from orchestrator.stats.comparison import HEADLINE
 from orchestrator.wording import LEVEL, counted
@@ -25,10 +27,12 @@ def notes(results: Results) -> list[str]:
     return [
         *["(n): these rows are never the worst group."] * bracketed,
         *[stars] * bool(results.comparisons),
+        *reference_notes(results),
         *budget_notes(results),
         selection,
         *_folds(results),
         *_pruning(results),
+        *_stalled(results),
         *_undefined_tests(results),
         *_shared_trainings(results),
     ]
@@ -56,6 +60,14 @@ def _pruning(results: Results) -> list[str]:
     dropped = ", ".join(f"{counted(count, point_noun(results))} of {entry}" for entry, count in points.items())
     saved = sum(trial.status == "pruned" for trial in pruned)
     return [f"Pruned: {dropped}. So {saved:,} of {len(trials):,} trials did not run."] if pruned else []
+
+
+def _stalled(results: Results) -> list[str]:
+    """The selected trials that stalled have a warning instead."""
+    others = (trial for trial in trials_run(results) if not (trial.selected or trial.selected_in_fold))
+    points = [_point(trial) for trial in others if trial.fault in ("one_class", "flat_loss")]
+    names = some_of(list(dict.fromkeys(points)))
+    return [f"Training stalled in {counted(len(points), 'trial')} that selection passed over: {names}"] * bool(points)
 
 
 def _undefined_tests(results: Results) -> list[str]:

@@ -11,12 +11,14 @@ from rich.console import Console
 from orchestrator.config.grid import describe_params
 from orchestrator.report.budget import has_ranges, trials_run
 from orchestrator.report.cells import (
+    and_reference,
     figures_table,
     group_interval,
     has_cluster_intervals,
     interval_words,
     of_first_fold,
     over_seeds,
+    seed_scores,
     selected_trials,
     side_by_side,
     stars,
@@ -28,10 +30,12 @@ from orchestrator.report.metric_tables import has_own_groups
 from orchestrator.report.notes import failures, notes
 from orchestrator.report.table import Table, figure_column, text_column
 from orchestrator.report.verdict import verdict
-from orchestrator.results.records import ComparisonRecord, Results
+from orchestrator.results.records import REFERENCE, ComparisonRecord, Results
 from orchestrator.stats.comparison import GROUP_METRIC, HEADLINE, OOD_GROUP_METRIC, OOD_METRIC
 from orchestrator.wording import capital, counted, printable
 from trainers.metrics.names import METRICS
+
+WIDE = 100  # characters, in which the summary has room for four figures
 
 
 def show_results(console: Console, results: Results) -> None:
@@ -89,7 +93,11 @@ def by_noise(results: Results) -> dict[float, Results]:
             if trial.selected
         }
         parts[level] = results.replace(
-            trials=trials, comparisons=comparisons, against_erm=against_erm, selected=selected
+            trials=trials,
+            comparisons=comparisons,
+            against_erm=against_erm,
+            selected=selected,
+            reference=[each for each in results.reference if each.label_noise == level],
         )
     return parts
 
@@ -99,9 +107,9 @@ def _tables(results: Results, name: str, width: int) -> Iterator[Table]:
         return side_by_side(partial(table, results), methods, results, width)
 
     methods = list(results.selected)
-    yield _summary(results, name)
-    yield from tables(_by_group, methods)
-    yield from tables(_out_of_distribution, methods if results.ood else [])
+    yield _summary(results, name, width)
+    yield from tables(_by_group, and_reference(results, methods))
+    yield from tables(_out_of_distribution, and_reference(results, methods) if results.ood else [])
     by_other = {rows[0].baseline: rows for rows in (results.against_erm, results.comparisons) if rows}
     yield from (_against(results, rows) for rows in by_other.values())
     yield from tables(_flagged, [method for method in methods if selected_trials(results, method)[0].detection])
@@ -114,15 +122,17 @@ def _cell(results: Results, method: str, values: list[float], metric: str, group
 
 
 def _headline(results: Results, method: str, metric: str) -> str:
-    return _cell(results, method, [trial.test.score(metric) for trial in selected_trials(results, method)], metric)
+    return _cell(results, method, [test.score(metric) for test in seed_scores(results, method)], metric)
 
 
-def _headline_metrics(results: Results) -> list[str]:
-    return list(dict.fromkeys([*HEADLINE, results.selection.metric]))
+def _headline_metrics(results: Results, width: int) -> list[str]:
+    metrics = list(dict.fromkeys([*HEADLINE, results.selection.metric]))
+    has_room = len(metrics) == len(HEADLINE) or width >= WIDE
+    return list(dict.fromkeys([*metrics, *["macro_f1"] * bool(results.reference and has_room)]))
 
 
-def _summary(results: Results, name: str) -> Table:
-    planned, metrics = len(results.settings.seeds), _headline_metrics(results)
+def _summary(results: Results, name: str, width: int) -> Table:
+    planned, metrics = len(results.settings.seeds), _headline_metrics(results, width)
     spread = f"mean ± sd over {planned:,} seeds" if planned > 1 else "one seed"
     columns = [
         text_column("Method", wraps=False),
@@ -144,6 +154,8 @@ def _summary(results: Results, name: str) -> Table:
             chosen += f" ({statuses['failed']} of {statuses.total()} failed)"
         cells = [_headline(results, method, metric) for metric in metrics]
         table.add_row(method, *cells, given.group_labels, f"{given.grid_points:,}", chosen.strip())
+    if results.reference:
+        table.add_row(REFERENCE, *(_headline(results, REFERENCE, metric) for metric in metrics))
     return table
 
 
@@ -152,7 +164,7 @@ def _noise_curve(levels: dict[float, Results]) -> Table:
     metric = results.selection.metric
     title = f"{capital(METRICS[metric].title)} by label noise"
     table = figures_table(title, ["Method"], [f"{level:g}" for level in levels])
-    for method in results.methods:
+    for method in and_reference(results, results.methods):
         table.add_row(method, *(_headline(part, method, metric) for part in levels.values()))
     return table
 
@@ -162,7 +174,7 @@ def _out_of_distribution(results: Results, methods: list[str]) -> Table:
     for name, size in results.ood.items():
         rows = [(name, "accuracy", OOD_METRIC), (f"{name}, worst group", "worst_group_accuracy", OOD_GROUP_METRIC)]
         for heading, metric, compared in rows[: 1 + has_own_groups(results, name)]:
-            values = {m: [trial.metrics[name].score(metric) for trial in selected_trials(results, m)] for m in methods}
+            values = {m: [each.score(metric) for each in seed_scores(results, m, name)] for m in methods}
             table.add_row(heading, f"{size:,}", *(_cell(results, m, values[m], compared, name) for m in methods))
     return table
 
@@ -170,7 +182,7 @@ def _out_of_distribution(results: Results, methods: list[str]) -> Table:
 def _by_group(results: Results, methods: list[str]) -> Table:
     table = figures_table(f"By group, with {interval_words(results)}", ["Group"], ["n", *methods])
     clustered = has_cluster_intervals(results)
-    tests = {method: [trial.test for trial in selected_trials(results, method)] for method in methods}
+    tests = {method: seed_scores(results, method) for method in methods}
     ungrouped, least = results.checks.ungrouped if results.checks else {}, results.settings.data.groups.min_size
     for group, sizes in (results.groups | ungrouped).items():
         cells = []

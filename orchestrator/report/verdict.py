@@ -13,6 +13,7 @@ from orchestrator.report.certainty import deciding_metric, doubt, evidence, gain
 from orchestrator.report.contest import Contest, figure, ranked_methods
 from orchestrator.report.discovery.of_sweep import inside_classes
 from orchestrator.report.methods import introduced, named
+from orchestrator.report.reference import reference_sentence, shortfalls
 from orchestrator.report.weak_spot import only_classes, weak_spot
 from orchestrator.results.metric_records import Metrics
 from orchestrator.results.records import Results, TrialRecord
@@ -36,6 +37,15 @@ class Verdict(NamedTuple):
 
 
 def verdict(results: Results) -> Verdict:
+    kind, headline, details = _among_methods(results)
+    if any(each.method == next(iter(ranked_methods(results))) for each in shortfalls(results)):
+        # Whatever the methods' order, the user would be better off with none of them.
+        headline += " But TF-IDF with logistic regression does better."
+        return Verdict("worse", headline, [*reference_sentence(results), *details])
+    return Verdict(kind, headline, [*details, *reference_sentence(results)])
+
+
+def _among_methods(results: Results) -> Verdict:
     if not (ranked := ranked_methods(results)):
         return Verdict("unclear", "No method has a result.", ["No trial finished with a validation score."])
     metric, (first, *others) = deciding_metric(results), ranked

@@ -5,8 +5,6 @@ from collections import Counter, defaultdict
 from functools import cache, partial
 from importlib.metadata import version
 
-import numpy as np
-
 from orchestrator.config.grid import GridPoint
 from orchestrator.config.selection import Selection
 from orchestrator.planning.plan import Plan
@@ -29,7 +27,6 @@ from orchestrator.stages.distances import MeasureDistances
 from orchestrator.stages.infer import Infer
 from orchestrator.stats.scores import Predicted
 from orchestrator.stats.selection import Scores, choose_point, reaches_floor
-from orchestrator.wording import counted
 from trainers.data.settings import SPLITS
 
 PACKAGES = ("robust-sweep", "torch", "transformers", "ray", "mlflow", "datasets", "numpy", "scipy")
@@ -59,7 +56,7 @@ def assemble(
     methods = {label: MethodRecord.from_json(given) for label, given in sweep.protocol().items()}
     erm = ordinary_training({label: each.method for label, each in methods.items()}, sweep.baseline)
     against = cache(partial(comparisons, sweep, corpus.splits, partial(_answers, plan, chosen)))
-    warnings = [*data_warnings(plan, checks), *_method_warnings(finished), *_constant(plan, chosen), *floor_warnings]
+    warnings = [*data_warnings(plan, checks), *_method_warnings(finished), *floor_warnings]
     return Results(
         format=RESULTS_FORMAT,
         name=sweep.name,
@@ -131,6 +128,7 @@ def _trial(plan: Plan, outcome: Outcome, selected: dict[str, GridPoint], pruned:
         metrics=outcome.metrics,
         detection=outcome.detection,
         detector=outcome.detector,
+        fault=outcome.fault,
     )
 
 
@@ -138,20 +136,6 @@ def _method_warnings(finished: list[Outcome]) -> list[str]:
     trials = Counter(outcome.trial.point.label for outcome in finished)
     raised = Counter((outcome.trial.point.label, warning) for outcome in finished for warning in outcome.warnings)
     return [f"{label}, in {count} of {trials[label]} trials: {warning}" for (label, warning), count in raised.items()]
-
-
-def _constant(plan: Plan, chosen: list[Outcome]) -> list[str]:
-    """Names the selected points whose model has learnt nothing."""
-    if np.ptp(plan.corpus.splits["validation"].truth.labels) == 0:
-        return []
-    seeds = Counter(outcome.trial.point.entry for outcome in chosen)
-    constant = Counter(o.trial.point.entry for o in chosen if np.ptp(o.predicted(plan, "validation").classes) == 0)
-    advice = "a looser select.threshold, " * bool(plan.sweep.settings.select.threshold)
-    return [
-        f"{entry}, on {count} of {counted(seeds[entry], 'seed')}: the model gives every validation row the same class. "
-        f"Try {advice}more train.epochs, or another train.lr."
-        for entry, count in constant.items()
-    ]
 
 
 def _imprecise(rule: Selection, chosen: list[Outcome]) -> list[str]:

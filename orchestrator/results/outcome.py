@@ -13,12 +13,13 @@ from orchestrator.config.grid import Trial
 from orchestrator.planning.plan import Plan
 from orchestrator.results.checks import leaks_of
 from orchestrator.results.metric_records import Metrics
-from orchestrator.results.records import DetectorRecord, FlagCounts, Status
+from orchestrator.results.records import DetectorRecord, Fault, FlagCounts, Status
 from orchestrator.results.rows import write_parquet
 from orchestrator.results.split_metrics import split_metrics
 from orchestrator.stages.detect import Detect, read_finding
 from orchestrator.stages.score import read_logits
 from orchestrator.stages.train import Predicts
+from orchestrator.stats.learning import Rise
 from orchestrator.stats.scores import Predicted, predicted_from, threshold_for
 from orchestrator.store.stages import StageId, digest
 from trainers.data.split import Split
@@ -41,6 +42,8 @@ class Outcome:
     detector: DetectorRecord | None = None
     warnings: list[str] = field(default_factory=list)
     predictions: dict[str, str] = field(default_factory=dict)  # by split, relative to the sweep's folder
+    fault: Fault | None = None
+    rise: Rise | None = None  # with the fault `still_rising`
 
     @property
     def status(self) -> Status:

@@ -109,6 +109,7 @@ def _record(plan: Plan, chosen: list[_Chosen], answers: dict[str, Answers]) -> T
         settings=commonest.settings(),
         training=None,
         checkpoint=None,
+        fault=None,
         predictions=paths,
         metrics=metrics,
     )

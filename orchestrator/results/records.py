@@ -11,6 +11,9 @@ from orchestrator.results.metric_records import Metrics
 from orchestrator.stats.comparison import Comparison
 
 Status = Literal["finished", "pruned", "failed"]
+Fault = Literal["one_class", "flat_loss", "still_rising"]  # of a training that finished
+
+REFERENCE = "(TF-IDF)"  # the reference's name among the methods, none of which can have brackets
 
 
 class FlagCounts(JsonRecord):
@@ -69,6 +72,7 @@ class TrialRecord(JsonRecord):
     detector: DetectorRecord | None = None
     fold: int | None = None  # under `data.folds`; None in the record that pools the folds
     selected_in_fold: bool = False
+    fault: Fault | None = None  # under `data.folds`, only in the folds' own records
 
     @model_validator(mode="after")
     def _finished_with_metrics(self) -> Self:
@@ -155,6 +159,25 @@ class DiscoveryRecord(JsonRecord):
     findings: list[dict[str, Any]]
 
 
+class ReferenceGap(JsonRecord):
+    """A method's test figure minus the reference's, with its 95% interval."""
+
+    method: str
+    metric: str
+    difference: Number
+    interval: Pair
+
+
+class ReferenceRecord(JsonRecord):
+    """TF-IDF with logistic regression, at one level of label noise."""
+
+    label_noise: Number
+    c: list[Number]  # the inverse penalty that validation rows chose, by fold
+    rows: list[int]  # that it was fitted on, by fold
+    metrics: dict[str, Metrics]  # by split or out-of-distribution set; under `data.folds`, without validation
+    gaps: list[ReferenceGap]  # of ordinary training, and of the best method on validation rows
+
+
 class StageCounts(JsonRecord):
     """What the last run did."""
 
@@ -230,6 +253,7 @@ class Results(JsonRecord):
     against_erm: list[ComparisonRecord] = Field(default_factory=list)  # empty in the results of earlier releases
     folds: Folds | None = None
     discovery: DiscoveryRecord | None = None  # only where the groups are the classes
+    reference: list[ReferenceRecord] = Field(default_factory=list)  # empty in the results of earlier releases
 
     @model_validator(mode="after")
     def _sweep_is_readable(self) -> Self:

@@ -53,6 +53,7 @@ def first_fold(results: Results) -> Results:
         trials=[trial.replace(selected=trial.selected_in_fold) for trial in results.trials if trial.fold == fold.fold],
         comparisons=[],
         against_erm=[],
+        reference=[],
         folds=None,
     )
 
