@@ -22,14 +22,18 @@ def released(tmp_path_factory):
 def differences():
     """Lists the values of the release's JSON that today's lacks or has changed. New keys are allowed."""
 
-    def differences(old, new, path=""):
+    def differences(old, new, path="", tolerance=0):
         if isinstance(old, dict) and isinstance(new, dict):
             lost = [f"{path}/{key} is gone" for key in old if key not in new]
             return lost + [
-                each for key in old if key in new for each in differences(old[key], new[key], f"{path}/{key}")
+                each
+                for key in old
+                if key in new
+                for each in differences(old[key], new[key], f"{path}/{key}", tolerance)
             ]
         if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
-            return [each for i in range(len(old)) for each in differences(old[i], new[i], f"{path}/{i}")]
-        return [] if old == new else [f"{path} was {old!r}, and is {new!r}"]
+            return [each for i in range(len(old)) for each in differences(old[i], new[i], f"{path}/{i}", tolerance)]
+        near = isinstance(old, float) and isinstance(new, float) and abs(old - new) <= tolerance
+        return [] if old == new or near else [f"{path} was {old!r}, and is {new!r}"]
 
     return differences

@@ -69,6 +69,8 @@ METHODS = {
     "afr": {},
     "squared": {},
 }
+# Under bf16, a change in the order of a sum grows in a few steps as large as a mistake would.
+IN_FP32 = "train.precision=fp32"
 SPLIT_SIZES = {"train": 96, "validation": 48, "test": 48}
 
 

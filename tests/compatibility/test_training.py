@@ -12,6 +12,7 @@ from . import studies
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("release")]
 
 CURVES = json.loads((studies.HERE / "curves.json").read_text())
+ROUNDING = 1e-3
 
 
 @pytest.fixture(scope="module")
@@ -27,9 +28,9 @@ def test_a_seeded_loss_curve_is_the_pinned_one(curves, method):
 
 @pytest.fixture(scope="module")
 def roots(released, tmp_path_factory):
-    """The release's ROOT and today's, of every method with dropout on. One machine made both, so they match exactly."""
+    """The release's ROOT and today's, of every method with dropout on. Both drop the same units."""
     today = tmp_path_factory.mktemp("today")
-    run_sweep(load_sweep(released / "every.yaml"), today, progress=False)
+    run_sweep(load_sweep(released / "every.yaml", [studies.IN_FP32]), today, progress=False)
     return released / "every", today
 
 
@@ -41,7 +42,11 @@ def test_the_same_stages_hold_the_same_arrays(roots, kind):
     assert files
     for file in files:
         name = file.relative_to(old)
-        np.testing.assert_array_equal(np.load(new / name), np.load(file), err_msg=str(name), strict=True)
+        ours, theirs = np.load(new / name), np.load(file)
+        if theirs.dtype.kind == "f":
+            np.testing.assert_allclose(ours, theirs, rtol=ROUNDING, atol=ROUNDING, err_msg=str(name), strict=True)
+        else:
+            np.testing.assert_array_equal(ours, theirs, err_msg=str(name), strict=True)
 
 
 def test_the_results_have_the_same_figures(roots, differences):
@@ -51,4 +56,4 @@ def test_the_results_have_the_same_figures(roots, differences):
         del run["mlflow_run_id"]
     del old["versions"]
     assert set(old.pop("warnings")) <= set(new["warnings"])
-    assert differences(old, new) == []
+    assert differences(old, new, tolerance=ROUNDING) == []

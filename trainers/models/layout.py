@@ -21,13 +21,17 @@ class Layer(NamedTuple):
     """The modules of one encoder layer. A linear one may be a LoRA layer."""
 
     query: nn.Module
-    key: nn.Module
-    value: nn.Module
+    key: nn.Linear
+    value: nn.Linear
     attention_dropout: nn.Dropout
     attention_output: Output
     widen: nn.Module
     activation: Callable[[Tensor], Tensor]
     output: Output
+
+    @property
+    def linear_layers(self) -> tuple[nn.Module, ...]:
+        return self.query, self.key, self.value, self.attention_output.linear, self.widen, self.output.linear
 
 
 def layers_of(encoder: Any) -> list[Layer]:

@@ -1,6 +1,6 @@
 """An encoder's outputs with less arithmetic: next to none on padding, and a last layer for the first token alone.
 
-It uses the stock model's own modules, so the weights stay a stock model's. `inputs` are a Hugging Face model's, in
+It reads the stock model's own modules, so the weights stay a stock model's. `inputs` are a Hugging Face model's, in
 rows that are padded at their ends. If they have "states", (rows, length, width), those are the input of layer
 `start`, and nothing below that layer is run.
 """
@@ -14,6 +14,7 @@ from torch import Tensor
 from trainers.models.attention import Buckets
 from trainers.models.dropout import drop
 from trainers.models.layout import COUNTS_FROM_PADDING_ID, FAMILIES, Layer, Output, layers_of
+from trainers.models.linear import is_plain, linear, weight_of
 
 # oneDNN builds a kernel for each matrix shape, which takes longer than a small model's product does. So shapes are
 # rounded until they recur, and these many are kept. With its own limits, a long-lived worker grows by gigabytes.
@@ -25,7 +26,9 @@ def packs(encoder: Any, inputs: dict[str, Tensor]) -> bool:
     """Whether this module can stand in for the encoder, a Hugging Face base model: one of BERT's kin, on a CPU."""
     # Finding the real tokens would make every step wait for a GPU.
     config, on_cpu = encoder.config, inputs["attention_mask"].device.type == "cpu"
-    return on_cpu and config.model_type in FAMILIES and not getattr(config, "is_decoder", False)
+    if not on_cpu or config.model_type not in FAMILIES or getattr(config, "is_decoder", False):
+        return False
+    return all(is_plain(each) for layer in layers_of(encoder) for each in layer.linear_layers)
 
 
 def can_pack(encoder: Any, inputs: dict[str, Tensor]) -> bool:
@@ -37,7 +40,7 @@ def first_token(encoder: Any, inputs: dict[str, Tensor], start: int = 0) -> Tens
     """The last hidden state at the first token: (rows, width)."""
     batch, layers = _Packed(encoder, inputs), layers_of(encoder)[start:]
     hidden = batch.through(layers[:-1], start)
-    return batch.layer(layers[-1], hidden, first_only=True) if layers else hidden.index_select(0, batch.firsts)
+    return batch.at_first_token(layers[-1], hidden) if layers else hidden.index_select(0, batch.firsts)
 
 
 def mean_token(encoder: Any, inputs: dict[str, Tensor], start: int = 0) -> Tensor:
@@ -68,27 +71,39 @@ class _Packed:
         self.places = torch.cat([real, real.new_zeros(spare)])  # (tokens,): in the flattened batch
         self.lengths = mask.sum(dim=1)
         self.firsts = self.lengths.cumsum(0) - self.lengths
-        self._buckets = Buckets(self.lengths.numpy(), encoder.config.num_attention_heads, len(self.places))
+        # Products are in this type, and the residual stream stays in the weights' own, as under autocast.
+        own = encoder.embeddings.LayerNorm.weight.dtype
+        self._dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else own
+        self._buckets = Buckets(self.lengths.numpy(), encoder.config.num_attention_heads, len(self.places), self._dtype)
 
     def through(self, layers: list[Layer], start: int) -> Tensor:
         """The output of `layers`, the first of which is the encoder's layer `start`: (tokens, width)."""
         if start and "states" not in self._inputs:
             raise ValueError(f"to start at layer {start}, the inputs must hold its input as 'states'")
         hidden = self._packed(self._inputs["states"]).float() if "states" in self._inputs else self._embedded()
-        for layer in layers:
-            hidden = self.layer(layer, hidden)
+        with torch.autocast("cpu", enabled=False):
+            for layer in layers:
+                projected = linear(hidden.to(self._dtype), layer.query, layer.key, layer.value)
+                hidden = self._after_attention(layer, self._buckets.attend(projected, layer.attention_dropout), hidden)
         return hidden
 
-    def layer(self, layer: Layer, hidden: Tensor, first_only: bool = False) -> Tensor:
-        attend = self._buckets.attend
-        source = hidden.bfloat16() if torch.is_autocast_enabled("cpu") else hidden  # cast once, for three layers
-        keys, values = layer.key(source), layer.value(source)
-        if first_only:
-            hidden = source = hidden.index_select(0, self.firsts)
-            attend = self._buckets.attend_from_first
-        mixed = attend(layer.query(source), keys, values, layer.attention_dropout)
+    def at_first_token(self, layer: Layer, hidden: Tensor) -> Tensor:
+        """The layer's output for each row's first token: (rows, width).
+
+        Its attention is in fp32. Products this small take less time than building a bf16 kernel does.
+        """
+        with torch.autocast("cpu", enabled=False):
+            first = hidden.index_select(0, self.firsts)
+            queries = linear(first, layer.query) + 0 * layer.key.bias  # so that its gradient is 0, and not missing
+            key, value = weight_of(layer.key), weight_of(layer.value)
+            mixed = self._buckets.attend_from_first(
+                queries, hidden, key, value, layer.value.bias, layer.attention_dropout
+            )
+            return self._after_attention(layer, mixed.to(self._dtype), first)
+
+    def _after_attention(self, layer: Layer, mixed: Tensor, hidden: Tensor) -> Tensor:
         hidden = _added(layer.attention_output, mixed, hidden)
-        return _added(layer.output, layer.activation(layer.widen(hidden)), hidden)
+        return _added(layer.output, layer.activation(linear(hidden.to(self._dtype), layer.widen)), hidden)
 
     def _packed(self, padded: Tensor) -> Tensor:
         return padded.flatten(0, 1).index_select(0, self.places)
@@ -99,10 +114,14 @@ class _Packed:
             total = self._packed(inputs["inputs_embeds"])
         else:
             total = tables.word_embeddings(self._packed(inputs["input_ids"]))
+        # Positions and types are few, so each pair of them is looked up once, which shortens the backward pass.
+        pairs = self._positions()
+        known = tables.position_embeddings(torch.arange(int(pairs.max()) + 1))
         if hasattr(tables, "token_type_embeddings"):  # DistilBERT has none
-            types = inputs.get("token_type_ids")
-            total = total + tables.token_type_embeddings(self.places * 0 if types is None else self._packed(types))
-        return drop(tables.LayerNorm(total + tables.position_embeddings(self._positions())), tables.dropout)
+            if "token_type_ids" in inputs:
+                pairs = pairs + len(known) * self._packed(inputs["token_type_ids"])
+            known = (tables.token_type_embeddings.weight[:, None] + known).flatten(0, 1)
+        return drop(tables.LayerNorm(total + known.index_select(0, pairs)), tables.dropout)
 
     def _positions(self) -> Tensor:
         config, columns = self._encoder.config, self.places % self._inputs["attention_mask"].shape[1]
@@ -115,5 +134,4 @@ class _Packed:
 
 
 def _added(output: Output, values: Tensor, residual: Tensor) -> Tensor:
-    values = output.linear(values)
-    return torch.as_tensor(output.norm((drop(values, output.dropout) if output.dropout else values) + residual))
+    return torch.as_tensor(output.norm(drop(linear(values, output.linear), output.dropout) + residual))

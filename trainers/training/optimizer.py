@@ -1,9 +1,11 @@
 """Gradient clipping and the update of the weights.
 
-Most of a small model's weights are word embeddings, and a training set uses few of them. Without weight decay the
-others never change, so on a CPU only the used rows are updated. The result is the same, bit for bit.
+Most of a small model's weights are word embeddings, of which a batch uses few, and a training set not many. On a CPU,
+a table's gradient is therefore kept from step to step, and only the batch's rows of it are written, clipped and
+cleared. Without weight decay the rows that no text uses never change, so only the others are updated.
 """
 
+import weakref
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -28,11 +30,16 @@ class Optimizer:
     ) -> None:
         self._networks = [[each for each in network.parameters() if each.requires_grad] for network in networks]
         self._clip_norm = recipe.clip_norm
-        tables = [each for each in word_tables if each.requires_grad and each.is_cpu and not recipe.weight_decay]
+        tables = [each for each in word_tables if each.requires_grad and each.is_cpu]
         self._used = torch.from_numpy(np.unique(np.append(tokens.ids if tables else [], tokens.pad_id))).long()
         self._rows = {  # for each table, the copy of its used rows that is stepped in its place
-            table: table.detach()[self._used] for table in tables if len(self._used) <= MOST_USED_SHARE * len(table)
+            table: table.detach()[self._used]
+            for table in tables
+            if not recipe.weight_decay and len(self._used) <= MOST_USED_SHARE * len(table)
         }
+        self._gradients = {table: torch.zeros_like(self._rows.get(table, table)) for table in tables}
+        if not (torch.distributed.is_available() and torch.distributed.is_initialized()):  # DDP expects dense ones
+            self._ask_for_sparse_gradients(networks)
         weights = [weight for network in self._networks for weight in network]
         # Biases and layer norms are not decayed.
         matrices, vectors = [each for each in weights if each.ndim > 1], [each for each in weights if each.ndim <= 1]
@@ -50,19 +57,24 @@ class Optimizer:
     @torch.no_grad()
     def step(self, lr: float) -> None:
         """Clips each network's gradients, updates the weights, and clears the gradients."""
-        for table, rows in self._rows.items():
-            rows.grad = None if table.grad is None else table.grad.index_select(0, self._used)
+        looked_up = {table: _rows_of(table.grad) for table in self._gradients if table.grad is not None}
         for weights in self._networks if self._clip_norm else ():
-            # Of the whole table, since a sum over fewer zeros would round differently.
-            norm = nn.utils.get_total_norm([weight.grad for weight in weights if weight.grad is not None])
-            nn.utils.clip_grads_with_norm_(self._stepped(weights), self._clip_norm, norm)
+            present = [each for each in weights if each.grad is not None]
+            _clip([looked_up[each][1] if each in looked_up else each.grad for each in present], self._clip_norm)
+        written = []
+        for table, (ids, values) in looked_up.items():
+            places = torch.searchsorted(self._used, ids) if table in self._rows else ids
+            table.grad = None
+            self._rows.get(table, table).grad = self._gradients[table].index_copy_(0, places, values)
+            written.append((self._gradients[table], places))
         for group in self._torch.param_groups:
             group["lr"] = lr
         self._torch.step()
         self._torch.zero_grad()
+        for gradient, places in written:
+            gradient.index_fill_(0, places, 0)
         for table, rows in self._rows.items():
             table.index_copy_(0, self._used, rows)
-            table.grad = None
 
     def state_dict(self) -> dict[str, Any]:
         """The state as if whole tables were stepped, so that a training can resume on any device."""
@@ -76,6 +88,13 @@ class Optimizer:
             rows.copy_(table.detach()[self._used])
         self._torch.load_state_dict(self._converted(state, lambda _, whole: whole[self._used]))
 
+    def _ask_for_sparse_gradients(self, networks: Sequence[nn.Module]) -> None:
+        """Of the tables, for as long as this optimizer lives."""
+        for module in (module for network in networks for module in network.modules()):
+            if isinstance(module, nn.Embedding) and module.weight in self._gradients:
+                weakref.finalize(self, setattr, module, "sparse", False)
+                module.sparse = True
+
     def _stepped(self, weights: Sequence[Tensor]) -> list[Tensor]:
         return [self._rows.get(weight, weight) for weight in weights]
 
@@ -86,3 +105,19 @@ class Optimizer:
             if (weight := self._order[number]) in self._rows:
                 by_weight[number] = {name: convert(weight, each) if each.ndim else each for name, each in own.items()}
         return state | {"state": by_weight}
+
+
+def _rows_of(gradient: Tensor) -> tuple[Tensor, Tensor]:
+    """The ids of the rows of a table's gradient that may not be 0, each once, and those rows."""
+    if not gradient.is_sparse:
+        ids = gradient.any(dim=1).nonzero().squeeze(1)
+        return ids, gradient.index_select(0, ids)
+    ids, places = gradient._indices()[0].unique(return_inverse=True)
+    return ids, gradient._values().new_zeros(len(ids), gradient.shape[1]).index_add_(0, places, gradient._values())
+
+
+def _clip(gradients: list[Any], most: float) -> None:
+    """As `clip_grad_norm_` does, which takes only weights."""
+    scale = (most / (nn.utils.get_total_norm(gradients) + 1e-6)).clamp(max=1)
+    if gradients and (not scale.is_cpu or scale != 1):  # reading it would make the step wait for a GPU
+        torch._foreach_mul_(gradients, scale)

@@ -16,6 +16,12 @@ def test_dropout_zeroes_its_share_independently_and_scales_the_rest(rate, seed):
     assert output[~zero].unique().item() == pytest.approx(1 / (1 - rate), rel=1e-3)
 
 
+def test_bf16_drops_the_units_that_fp32_does():
+    with torch.random.fork_rng():
+        exact = drop(torch.ones(31, 33), torch.nn.Dropout(0.1))
+    assert drop(torch.ones(31, 33, dtype=torch.bfloat16), torch.nn.Dropout(0.1)).equal(exact.bfloat16())
+
+
 def test_torchs_random_state_decides_the_mask_and_evaluation_has_none():
     values, module, state = torch.ones(1000), torch.nn.Dropout(0.5), torch.get_rng_state()
     first, second = drop(values, module), drop(values, module)

@@ -1,3 +1,6 @@
+from functools import partial
+
+import peft
 import pytest
 import torch
 import transformers
@@ -136,6 +139,69 @@ def test_the_upper_layers_go_on_from_the_lower_layers_states(family, split):
             assert_stock(encoder, ours, stock_summary(encoder, inputs, summary))
         else:
             torch.testing.assert_close(ours, stock_summary(encoder, inputs, summary), atol=1e-4, rtol=1e-3)
+
+
+def with_lora(encoder, targets="all-linear", **settings):
+    config = peft.LoraConfig(r=2, lora_alpha=6, target_modules=targets, init_lora_weights=False, **settings)
+    return peft.inject_adapter_in_model(config, encoder).eval()
+
+
+@pytest.mark.parametrize("summary", [first_token, mean_token])
+@pytest.mark.parametrize(
+    ("family", "targets"), [("bert", ["query", "value"]), *((family, "all-linear") for family in FAMILIES[:4])]
+)
+def test_lora_has_pefts_outputs_and_gradients(family, targets, summary):
+    encoder = with_lora(encoder_of(family), targets)
+    inputs = small_batch(encoder, [70, 40, 1, 33])
+    assert packs(encoder, inputs)
+    assert_stock(encoder, summary(encoder, inputs), stock_summary(encoder, inputs, summary))
+
+
+@pytest.mark.parametrize("settings", [{"lora_dropout": 0.1}, {"use_dora": True}, {"lora_bias": True}])
+def test_other_kinds_of_adapter_are_not_packed(settings):
+    assert not packs(with_lora(encoder_of("bert"), **settings), {"attention_mask": torch.ones(1, 1)})
+
+
+@pytest.mark.parametrize("summary", [first_token, mean_token])
+def test_the_gradient_under_dropout_is_the_slope_of_the_output(summary):
+    """The stock model would drop other units, so the reference is a finite difference."""
+    encoder = encoder_of("bert", hidden_dropout_prob=0.3, attention_probs_dropout_prob=0.3).double().train()
+    inputs = small_batch(encoder, [7, 40, 1, 33])
+    words = encoder.get_input_embeddings()(inputs.pop("input_ids")).detach().requires_grad_()
+
+    def output(words):
+        with torch.random.fork_rng():
+            return summary(encoder, inputs | {"inputs_embeds": words})
+
+    assert torch.autograd.gradcheck(output, words, fast_mode=True)
+
+
+def test_the_first_token_alone_drops_attention_as_the_whole_layer_does(monkeypatch):
+    """Both are given a mask that drops every third key, after which a row's shares no longer add up to 1."""
+
+    def every_third(shape, dtype, module):
+        return (1.5 * (torch.arange(shape[-1]) % 3 > 0)).to(dtype) if module.p else None
+
+    for module in ("attention", "dropout"):
+        monkeypatch.setattr(f"trainers.models.{module}.draw_mask", every_third)
+    encoder = encoder_of("bert", hidden_dropout_prob=0.0).train()
+    inputs = small_batch(encoder, [7, 40, 1, 33])
+    assert_stock(encoder, first_token(encoder, inputs), states_before(encoder, inputs, 3)[:, 0])
+
+
+@pytest.mark.parametrize("lora", [False, True])
+def test_gradients_under_bf16_are_as_near_to_fp32_as_the_stock_models(tiny, lora):
+    encoder, inputs = build_classifier(tiny, 3, 0).network.bert, batch([5, 32, 33, 128, 70])
+    encoder = with_lora(encoder) if lora else encoder
+
+    def gradient(run, bf16):
+        with torch.autocast("cpu", enabled=bf16):
+            outputs = run()
+        return torch.cat([each.flatten() for each in with_gradients(encoder, outputs)[1]])
+
+    stock, ours = partial(stock_summary, encoder, inputs, first_token), partial(first_token, encoder, inputs)
+    exact = gradient(stock, False)
+    assert (gradient(ours, True) - exact).norm() < 2 * (gradient(stock, True) - exact).norm() < 0.2 * exact.norm()
 
 
 def test_a_later_start_needs_states():
