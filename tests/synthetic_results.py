@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from orchestrator.config.selection import Selection
-from orchestrator.results.records import Results
+from orchestrator.results.records import ReferenceRecord, Results
 from orchestrator.stats.comparison import HEADLINE, compare, compare_on, corrected
 from orchestrator.stats.scores import all_scores, predicted_from, threshold_for
 from trainers.metrics.truth import GroundTruth, Slicing
@@ -78,3 +78,11 @@ def synthetic_results(
         | {"trials": [trial(*place) for place in places], "baseline": baseline, "selected": {}}
         | {"comparisons": [dict(row, label_noise=level) for row in corrected(found) for level in levels]}
     )
+
+
+def with_reference(results, gaps=()):
+    """The results with a reference, which has the figures of their last selected trial."""
+    metrics = [trial for trial in results.trials if trial.selected][-1].metrics
+    record = {"c": [1], "rows": [120], "metrics": metrics, "gaps": list(gaps)}
+    levels = results.settings.data.label_noise
+    return results.replace(reference=[ReferenceRecord(label_noise=level, **record) for level in levels])

@@ -59,9 +59,11 @@ def reference_sentence(results: Results) -> list[str]:
         name for name in dict.fromkeys([*SHOWN, results.selection.metric]) if getattr(test, name, None) is not None
     ]
     figures = joined([f"{METRICS[name].title} {test.score(name):.1%}" for name in names])
-    below = joined([named(results, each.method) for each in shortfalls(results)])
+    below = joined(
+        [f"the {each.own:.1%} {METRICS[each.metric].title} of {each.method}" for each in shortfalls(results)]
+    )
     sentence = f"For reference, TF-IDF with logistic regression has {figures}."
-    return [sentence + f" It beats {below}: the warnings say what to try." * bool(below)]
+    return [sentence + f" That beats {below}. The warnings say what to try." * bool(below)]
 
 
 def shortfall_warnings(levels: dict[float, Results]) -> list[str]:
@@ -69,13 +71,14 @@ def shortfall_warnings(levels: dict[float, Results]) -> list[str]:
     found = {level: own for level in sorted(levels) if (own := shortfalls(levels[level]))}
     if not found:
         return []
-    (level, (first, *others)), *_ = found.items()
-    results = levels[level]
+    results, (first, *others) = levels[level := min(found)], found[level]
     noise = f" at label noise {joined([f'{each:g}' for each in found])}" * any(levels)
-    where = f"at {level:g}, " * (len(found) > 1)
+    where = f" at {level:g}" * (len(found) > 1)
     subject = capital(named(results, first.method)) if first.method == results.erm else first.method
     also = "".join(f" So is {each.method}, the best on validation rows: {each}." for each in others)
-    return [f"{subject} is below the TF-IDF reference{noise}: {where}test {first}.{also} {_advice(results, first)}"]
+    return [
+        f"{subject} is below the TF-IDF reference{noise}: on test rows{where}, {first}.{also} {_advice(results, first)}"
+    ]
 
 
 def reference_notes(results: Results) -> list[str]:

@@ -38,9 +38,10 @@ class Verdict(NamedTuple):
 
 def verdict(results: Results) -> Verdict:
     kind, headline, details = _among_methods(results)
-    if any(each.method == next(iter(ranked_methods(results))) for each in shortfalls(results)):
+    ranked = list(ranked_methods(results))
+    if any(each.method == ranked[0] for each in shortfalls(results)):
         # Whatever the methods' order, the user would be better off with none of them.
-        headline += " But TF-IDF with logistic regression does better."
+        headline += f" {'But' if ranked[1:] else 'Even'} TF-IDF with logistic regression does better."
         return Verdict("worse", headline, [*reference_sentence(results), *details])
     return Verdict(kind, headline, [*details, *reference_sentence(results)])
 
@@ -53,7 +54,7 @@ def _among_methods(results: Results) -> Verdict:
     contests = {name: contest for name, contest in contests.items() if contest.seeds}
     tests = [trial.test for trial in ranked[first]]
     if not contests:
-        advice = "Nothing was compared: that needs finished trials of a second method."
+        advice = "Nothing was compared among methods: that needs finished trials of a second one."
         details = [advice, *_threshold(results, first, tests), *caveats(results, [tests]), *inside_classes(results)]
         return Verdict("unclear", _weakness(results, first, tests, metric), details)
 

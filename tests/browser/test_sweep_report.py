@@ -11,7 +11,7 @@ from orchestrator.results.study import Study
 from orchestrator.store.root import Root
 from trainers.methods import METHODS
 
-from ..synthetic_results import synthetic_results
+from ..synthetic_results import synthetic_results, with_reference
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("browser")]
 
@@ -26,7 +26,7 @@ POINTS = {
 
 
 def page_of(results, folder):
-    return publishing.report(Study(Root.at(folder), results), "html")
+    return publishing.report(Study(Root.at(folder), with_reference(results)), "html")
 
 
 @pytest.fixture(scope="module")

@@ -57,7 +57,8 @@ def test_no_training_errors_give_a_warning_and_erms_result(ran, results):
 def test_a_three_row_group_on_one_seed_shows_its_size_a_wide_interval_and_no_win(ran, results):
     assert {(row["p_value"], row["p_holm"]) for row in results["comparisons"]} == {(None, None)}
     lines = [" ".join(line.split()) for line in ran.stdout.splitlines()]
-    assert lines[lines.index("bad 3 100.0 100.0") + 1] == "[44, 100] [44, 100]"
+    (place,) = (i for i, line in enumerate(lines) if line.startswith("bad 3 100.0 100.0 "))  # and the reference's
+    assert lines[place + 1].startswith("[44, 100] [44, 100] [")
     assert "too small to tell methods apart" in ran.stdout
     assert "Not enough data to tell the two apart" in ran.stdout
     assert "No p-value for erm: a t-test needs two or more seeds." in lines

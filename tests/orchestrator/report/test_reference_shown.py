@@ -6,9 +6,8 @@ from rich.console import Console
 from orchestrator.report.reference import shortfall_warnings, shortfalls
 from orchestrator.report.tables import by_noise, show_results
 from orchestrator.report.verdict import verdict
-from orchestrator.results.records import ReferenceRecord
 
-from ...synthetic_results import synthetic_results
+from ...synthetic_results import synthetic_results, with_reference
 
 LOSS, GAIN = (-0.1, [-0.15, -0.05]), (0.1, [0.05, 0.15])
 UNSURE_LOSS, UNSURE_GAIN, TINY_LOSS = (-0.1, [-0.25, 0.05]), (0.1, [-0.05, 0.25]), (-0.005, [-0.008, -0.002])
@@ -22,8 +21,7 @@ def with_gaps(erm, jtt, metric="worst_group_accuracy", rows=30, levels=(0,)):
         for method, own in {"erm": erm, "jtt": jtt}.items()
         for name, (difference, interval) in zip(("accuracy", metric), own, strict=True)
     ]
-    record = {"c": [1], "rows": [120], "metrics": results.trials[-1].metrics, "gaps": gaps}
-    return results.replace(reference=[ReferenceRecord(label_noise=level, **record) for level in levels])
+    return with_reference(results, gaps)
 
 
 @pytest.mark.parametrize(
