@@ -19,7 +19,8 @@ from trainers.data.tokens import Tokens, tokenize
 from trainers.methods.base import Evidence
 from trainers.methods.jtt_denoised import JTTDenoised
 from trainers.metrics.accuracy import measure
-from trainers.models.classifiers import Classifier, build_classifier, load_tokenizer
+from trainers.models.building import build_classifier, load_tokenizer
+from trainers.models.classifiers import Classifier
 from trainers.models.pretrained import Pretrained
 from trainers.training.distributed import ProcessGroup
 from trainers.training.inference import infer, predict

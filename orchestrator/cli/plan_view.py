@@ -67,6 +67,9 @@ def show_estimate(console: Console, plan: Plan, steps: list[Step], allocation: A
         f"each on {counted(allocation.workers, 'worker')} with {each}), and {disk_bytes / 1e9:,.1f} GB of disk.",
         soft_wrap=True,
     )
+    if cost.state_bytes:
+        states = size(cost.state_bytes)
+        console.print(f"Of that, {states} is the outputs of frozen layers, which `clean` removes.", soft_wrap=True)
     if predictions >= MANY_PREDICTIONS:
         every = plan.sweep.settings.predictions == "all"
         advice = " `predictions: selected` writes only those of each method's selected point." if every else ""

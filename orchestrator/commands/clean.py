@@ -14,6 +14,7 @@ from trainers.errors import InputError
 
 UNSELECTED = "Weights that no sweep selected"
 LEFTOVERS = "Leftovers of abandoned work"
+CACHES = "Outputs of frozen layers"
 MODEL_COPIES = "Pretrained models copied for a cluster"
 
 
@@ -70,6 +71,9 @@ def find_removable(root: Root) -> Cleaning:
             continue
         if kind == MODEL_KIND or MANIFEST not in files:
             cleaning.items.append(Item(MODEL_COPIES if kind == MODEL_KIND else LEFTOVERS, folder, sum(files.values())))
+            continue
+        if kinds[kind].is_cache:
+            cleaning.items.append(Item(CACHES, folder, sum(files.values())))
             continue
         cleaning.items += [Item(LEFTOVERS, f"{folder}/{name}", size) for name, size in files.items() if name[0] == "."]
         if weights := [name for name in files if name.startswith(kinds[kind].removable)]:

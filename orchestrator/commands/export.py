@@ -20,7 +20,7 @@ from trainers.data.searched import SEARCHED_TEST
 from trainers.errors import InputError, TrainingError
 from trainers.metrics.accuracy import measure
 from trainers.metrics.decision import Threshold, decide
-from trainers.models.classifiers import load_tokenizer
+from trainers.models.building import load_tokenizer
 from trainers.models.exported import Description, save_model
 from trainers.models.pretrained import DESCRIPTION
 from trainers.training.inference import CLOSE_CALL

@@ -81,6 +81,7 @@ class Space:
     label_noise: float
     several_noise_levels: bool
     search_points: int  # how many a search tries, if there is a range
+    recipe_defaults: Block  # which follow from `model.tune`
     _made: dict[str, GridPoint] = field(default_factory=dict)
 
     @property
@@ -133,10 +134,11 @@ def expand_spaces(
     noise: list[float],
     seeds: int,
     search_points: int,
+    recipe_defaults: Block,
 ) -> list[Space]:
     grids = {label: _axes(label, dict(block or {}), available, train, identify) for label, block in methods.items()}
     spaces = [
-        Space(label, definition, axes, level, len(noise) > 1, search_points)
+        Space(label, definition, axes, level, len(noise) > 1, search_points, recipe_defaults)
         for level in noise
         for label, (definition, axes) in grids.items()
     ]
@@ -205,7 +207,9 @@ def _point(space: Space, choice: dict[str, Any]) -> GridPoint:
     def recipe(*blocks: str) -> Recipe:  # later blocks lie over earlier ones
         keys = {key.partition(".")[2]: key for block in blocks for key in choice if key.startswith(f"{block}.")}
         values = {name: choice[key] for name, key in keys.items() if choice[key] is not None}
-        return validated(Recipe, values, {name: axes[key].where for name, key in keys.items()})
+        return validated(
+            Recipe, {**space.recipe_defaults, **values}, {name: axes[key].where for name, key in keys.items()}
+        )
 
     own = {key: value for key, value in choice.items() if "." not in key}
     method = validated(definition.kind, own, f"methods.{label}")

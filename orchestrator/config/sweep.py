@@ -17,6 +17,7 @@ from trainers.methods.base import Method
 from trainers.methods.plugins import available_methods
 from trainers.metrics.names import METRICS
 from trainers.models.pretrained import ModelSettings
+from trainers.models.tune import Tune
 from trainers.settings import Auto, Names, SettingError, Settings, as_list
 
 # A sweep's name is a folder in ROOT, beside these.
@@ -160,6 +161,7 @@ def build_sweep(document: dict[str, Any]) -> Sweep:
         noise=settings.data.label_noise,
         seeds=len(settings.seeds),
         search_points=settings.search.trials if settings.search.algorithm == "optuna" else 0,
+        recipe_defaults=Tune.read(settings.model.tune).recipe,
     )
     points = [point for space in spaces for point in space.points]
     _check_needs(points, settings.data)

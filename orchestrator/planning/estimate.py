@@ -1,34 +1,42 @@
 """Rough costs of a plan: time, disk and memory."""
 
+import tempfile
 import time
 from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from orchestrator.planning.plan import Plan, Step
 from orchestrator.planning.resources import Allocation
 from orchestrator.stages.base import Cost, Resource, stage_types
+from trainers.data.states import vector_counts
+from trainers.data.tokens import Tokens, tokenize
 
 PROCESS_BYTES = 0.8e9
 ACTIVATION_BYTES = 100  # for each token, layer and unit of width
 PROBABILITY_BYTES = 9.5  # in Parquet, which cannot compress them
 TIMING_SECONDS = 1.5
+ENCODED_BATCHES = 4  # that a timing runs through frozen layers, and then trains on again and again
+LENGTH_SAMPLE = 4000  # rows
 START_SECONDS = 25  # Ray, and its workers importing torch
 DDP_START_SECONDS = 25  # for each training
 
 
-def _parameters(plan: Plan) -> int:
-    return sum(parameter.numel() for parameter in plan.loaded[0].parameters())
+def _parameters(plan: Plan, trained: bool = False) -> int:
+    return sum(each.numel() for each in plan.loaded[0].parameters() if each.requires_grad or not trained)
 
 
 def footprint(plan: Plan) -> float:
     """Bytes that one training on a CPU needs: weights, gradients, Adam's moments and activations."""
-    config = plan.loaded[0].network.config
+    config, tune = plan.loaded[0].network.config, plan.pretrained.tune
     tokens: float = max(point.train.batch_size for point in plan.sweep.points) * plan.sweep.settings.model.max_length
     tokens /= plan.sweep.settings.resources.accumulation_steps
-    units = config.hidden_size * getattr(config, "num_hidden_layers", 12)
+    units = config.hidden_size * (tune.size if tune.stores_states else getattr(config, "num_hidden_layers", 12))
     passes = max(point.method.row_cost() for point in plan.sweep.points)
-    return float(PROCESS_BYTES + passes * (16 * _parameters(plan) + ACTIVATION_BYTES * tokens * units))
+    weights = 4 * _parameters(plan) + 12 * _parameters(plan, trained=True)
+    return float(PROCESS_BYTES + passes * (weights + ACTIVATION_BYTES * tokens * units))
 
 
 def prediction_bytes(plan: Plan) -> float:
@@ -43,48 +51,76 @@ def prediction_bytes(plan: Plan) -> float:
 class Estimate:
     seconds: float
     disk_bytes: float
+    state_bytes: float = 0.0  # the part of that which is the outputs of frozen layers
+
+
+class _Speeds(NamedTuple):
+    """Rows a second, of one worker."""
+
+    trained: float
+    encoded: float
 
 
 def estimate(plan: Plan, steps: list[Step], allocation: Allocation) -> Estimate:
     trainings = sum(stage_types()[step.name].resource is Resource.TRAINER for step in steps)
-    total = Cost(*map(sum, zip(*(step.cost for step in steps), strict=True)))
-    floats = total.weights * _parameters(plan) + total.embeddings * plan.loaded[0].network.config.hidden_size
-    seconds = total.rows / (_rows_per_second(plan, allocation) * allocation.workers)
+    total, width = Cost(*map(sum, zip(*(step.cost for step in steps), strict=True))), _width(plan)
+    floats = total.weights * _parameters(plan, trained=True) + total.embeddings * width
+    speeds = _speeds(plan, allocation)
+    seconds = (total.rows / speeds.trained + total.encoded / speeds.encoded) / allocation.workers
     if allocation.workers > 1:
         seconds += DDP_START_SECONDS * trainings
     at_once = max(1, min(allocation.concurrent, trainings))
-    return Estimate(START_SECONDS + seconds / at_once, total.disk_bytes + 4 * floats)
+    states = 0.0
+    if total.encoded:
+        vectors = vector_counts(_sample(plan, LENGTH_SAMPLE)[0].lengths, plan.pretrained.tune.mode == "top").mean()
+        states = 4 * total.encoded * float(vectors) * width
+    return Estimate(START_SECONDS + seconds / at_once, total.disk_bytes + 4 * floats + states, states)
 
 
-def _rows_per_second(plan: Plan, allocation: Allocation) -> float:
+def _width(plan: Plan) -> int:
+    return int(plan.loaded[0].network.config.hidden_size)
+
+
+def _sample(plan: Plan, count: int) -> tuple[Tokens, np.ndarray]:
+    """The tokens and labels of training rows, drawn with replacement."""
+    split = plan.corpus.splits["train"]
+    rows = np.random.default_rng(0).integers(len(split.rows), size=count)
+    texts = [[column[row] for row in rows] for column in split.texts]
+    return tokenize(plan.loaded[1], texts, plan.pretrained.settings.max_length), split.truth.labels[rows]
+
+
+def _speeds(plan: Plan, allocation: Allocation) -> _Speeds:
     """Times a few real steps of one worker, on this machine."""
     import torch
 
-    from trainers.data.tokens import tokenize
-    from trainers.models.classifiers import build_classifier
+    from trainers.models.building import build_classifier
     from trainers.training.distributed import ProcessGroup
+    from trainers.training.encoding import encoded_in
     from trainers.training.loop import REPORTS, TrainingTask, train
     from trainers.training.objective import Objective
 
     model = build_classifier(plan.pretrained, len(plan.corpus.classes), 0, plan.pretrained.head.rows)
-    tokenizer, split = plan.loaded[1], plan.corpus.splits["train"]
+    recipe = plan.sweep.points[0].train
+    size = min(recipe.batch_size, len(plan.corpus.splits["train"].rows))
+    batches = ENCODED_BATCHES if model.tune.stores_states else REPORTS
     # With REPORTS steps, the loop reports after each. The rate is low so that no timing run diverges.
-    recipe = plan.sweep.points[0].train.model_copy(update={"epochs": 1, "lr": 1e-6})
-    size = min(recipe.batch_size, len(split.rows))
-    recipe = recipe.model_copy(update={"batch_size": size})
-    sample = np.random.default_rng(0).integers(len(split.rows), size=REPORTS * size)
-    texts = [[column[row] for row in sample] for column in split.texts]
-    tokens = tokenize(tokenizer, texts, plan.sweep.settings.model.max_length)
+    recipe = recipe.model_copy(update={"epochs": REPORTS / batches, "lr": 1e-6, "batch_size": size})
+    tokens, labels = _sample(plan, batches * size)
 
     torch.set_num_threads(allocation.cpus)
     process_group = ProcessGroup(
         torch.device("cuda" if allocation.gpus else "cpu"), parts=plan.sweep.settings.resources.accumulation_steps
     )
-    uniform = Objective.uniform(len(sample))
-    task = TrainingTask(tokens=tokens, labels=split.truth.labels[sample], objective=uniform, recipe=recipe, seed=0)
-    ends: list[float] = []  # the first step, which warms up, is not counted
-    for _ in train(model, task, process_group):
-        ends.append(time.perf_counter())
-        if ends[-1] - ends[0] > TIMING_SECONDS:
-            break
-    return size / float(np.median(np.diff(ends)))
+    with tempfile.TemporaryDirectory() as folder:
+        started = time.perf_counter()
+        if model.tune.stores_states:
+            tokens = encoded_in(Path(folder), model, tokens, process_group.device)
+        uniform = Objective.uniform(len(tokens))
+        encoded = len(tokens) / (time.perf_counter() - started)
+        task = TrainingTask(tokens=tokens, labels=labels, objective=uniform, recipe=recipe, seed=0)
+        ends: list[float] = []  # the first step, which warms up, is not counted
+        for _ in train(model, task, process_group):
+            ends.append(time.perf_counter())
+            if ends[-1] - ends[0] > TIMING_SECONDS:
+                break
+    return _Speeds(size / float(np.median(np.diff(ends))), encoded)

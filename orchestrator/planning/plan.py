@@ -94,7 +94,8 @@ class Plan:
     def stages(self) -> dict[str, dict[str, int]]:
         """For each step, how many stages are `new` and how many `stored`."""
         counts = Counter((step.name, step.new) for step in self.steps())
-        names = dict.fromkeys([*ALWAYS_LISTED, *(name for name, _ in counts)])
+        caches = [name for name, _ in counts if stage_types()[name].is_cache]  # of what the first step gives
+        names = dict.fromkeys([ALWAYS_LISTED[0], *caches, *ALWAYS_LISTED, *(name for name, _ in counts)])
         return {name: {"new": counts[name, True], "stored": counts[name, False]} for name in names}
 
     def missing(self, trial: Trial) -> list[Stage]:
@@ -132,6 +133,8 @@ class Plan:
             lineage = self.lineage(trial)
             new = {stage.key: stage for stage in lineage.missing(self.store)}
             for stage in lineage.stages:
+                if stage.is_cache and stage.key not in new and not stage.is_stored(self.store):
+                    continue
                 step = Step(stage.step, new.get(stage.key, stage), stage.cost, stage.key in new)
                 if stage.key not in steps or precedence(step) > precedence(steps[stage.key]):
                     steps[stage.key] = step

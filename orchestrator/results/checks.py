@@ -23,7 +23,7 @@ def check_data(plan: Plan, known: Checks | None = None) -> Checks:
     if known:
         shares = TextShares(known.truncated, known.unknown_tokens)
     else:
-        from trainers.models.classifiers import load_tokenizer
+        from trainers.models.building import load_tokenizer
 
         shares = text_shares(once_each, load_tokenizer(plan.pretrained), plan.sweep.settings.model.max_length)
     masks = {split: ungrouped_rows(corpus.splits[split].truth, corpus.classes) for split in SPLITS}

@@ -43,6 +43,7 @@ class Cost(NamedTuple):
     disk_bytes: float = 0.0  # apart from weights and embeddings
     weights: int = 0  # stored copies of the model
     embeddings: int = 0  # stored rows of them
+    encoded: int = 0  # rows that go through the frozen layers, and whose states are stored
 
 
 class Pending(NamedTuple):
@@ -61,6 +62,7 @@ class Stage:
     title: ClassVar[str]  # for users
     resource: ClassVar[Resource]
     removable: ClassVar[tuple[str, ...]] = ()  # how the names begin of files that `clean` may remove
+    is_cache: ClassVar[bool] = False  # it is computed only for a child that is, and `clean` may remove it whole
     error_prefix: ClassVar[str] = ""  # goes before the cause when it fails a trial
 
     spec: dict[str, Any]  # JSON: everything that decides the result, including the parents' keys
@@ -125,7 +127,8 @@ class Lineage:
         for stage in self.stages:
             for each in () if stage.is_stored(store) else (*stage.restoring(store), stage):
                 jobs.setdefault(each.job, each)
-        return list(jobs.values())
+        read = {parent.key for stage in jobs.values() for parent in stage.parents}
+        return [stage for stage in jobs.values() if not stage.is_cache or stage.key in read]
 
 
 def stage_types() -> dict[str, type[Stage]]:

@@ -1,16 +1,21 @@
 """The infer stage: a trained model's logits and embeddings for one split."""
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from orchestrator.stages.base import Cost, Lineage, Resource, Stage
 from orchestrator.stages.context import Context
+from orchestrator.stages.encode import InputReader, encodings
 from orchestrator.stages.inputs import INFERENCE_COST, TrialInputs
-from orchestrator.stages.prepare import read_tokens
 from orchestrator.stages.shards import write_shard
 from orchestrator.stages.train import FirstTraining, TrainedModel, Training
 from orchestrator.store.stages import StageId, Store
+from trainers.data.tokens import Tokens
+
+if TYPE_CHECKING:
+    from trainers.models.classifiers import Classifier
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -28,7 +33,14 @@ class Infer(Stage):
             for training in earlier.all(FirstTraining)
             for split in inputs.method.embedded_splits(list(training.prepare.spec["texts"]))
         ]
-        return [replace(stage, spec=stage.spec | inputs.sweep.pretrained.for_embeddings()) for stage in stages]
+        return [
+            replace(
+                stage,
+                spec=stage.spec | inputs.sweep.pretrained.for_embeddings(),
+                parents=(*stage.parents, *encodings(earlier, [stage.training.prepare.spec["texts"][stage.split]])),
+            )
+            for stage in stages
+        ]
 
     @classmethod
     def of(cls, training: Training, split: str, rows: int) -> "Infer":
@@ -47,10 +59,14 @@ class Infer(Stage):
         return TrainedModel(self.training).restoring(store)
 
     def run(self, context: Context) -> None:
+        model = TrainedModel(self.training).load(context)
+        with InputReader(context, model) as reader:
+            self._embed(model, reader.read(self.training.prepare, self.split), context)
+
+    def _embed(self, model: "Classifier", tokens: Tokens, context: Context) -> None:
         from trainers.training.inference import infer, join_shards, shards
 
-        store, group, model = context.store, context.process_group(), TrainedModel(self.training).load(context)
-        tokens, is_train = read_tokens(store, self.training.prepare, self.split), self.split == "train"
+        store, group, is_train = context.store, context.process_group(), self.split == "train"
         parts, logits = shards(len(tokens)), list[np.ndarray]()
         for index, rows in enumerate(parts):
             # The splits that are scored get fp32, which an exported model can repeat.

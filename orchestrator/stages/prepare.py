@@ -94,7 +94,7 @@ def _tokenizer_spec(sweep: SweepInputs) -> dict[str, Any]:
 
 
 def _tokenise(stage: StageId, texts: dict[str, list[list[str]]], context: Context) -> None:
-    from trainers.models.classifiers import load_tokenizer
+    from trainers.models.building import load_tokenizer
 
     tokenizer = load_tokenizer(context.pretrained)
     for name, columns in texts.items():

@@ -6,8 +6,9 @@ import numpy as np
 
 from orchestrator.stages.base import Cost, Lineage, Pending, Resource, Stage
 from orchestrator.stages.context import Context
+from orchestrator.stages.encode import InputReader, encodings
 from orchestrator.stages.inputs import INFERENCE_COST, SweepInputs, TrialInputs
-from orchestrator.stages.prepare import Prepare, PrepareSet, read_tokens, set_tokens
+from orchestrator.stages.prepare import Prepare, PrepareSet, set_tokens
 from orchestrator.stages.train import Predicts, TrainedModel, Training
 from orchestrator.store.stages import StageId, Store
 
@@ -39,7 +40,7 @@ class Score(Stage):
         trained, tokens = model.model(epoch), prepare.id if split else set_tokens(sweep, name)
         return cls(
             spec={"version": 1, "model": model.key, "epoch": epoch + 1, "tokens": set_tokens(sweep, name).key},
-            parents=(tokens, trained.training.id, model.id),
+            parents=(tokens, trained.training.id, model.id, *encodings(lineage, [sweep.text_keys[name]])),
             cost=Cost(INFERENCE_COST * sweep.rows(name)),
             model=trained,
             tokens=tokens,
@@ -55,8 +56,9 @@ class Score(Stage):
         recipe = self.model.training.recipe
         if self.model.head:  # it was fitted on fp32 embeddings
             recipe = recipe.model_copy(update={"precision": "fp32"})
-        tokens = read_tokens(context.store, self.tokens, self.split)
-        logits = predict(self.model.load(context), tokens, recipe, context.process_group())
+        model = self.model.load(context)
+        with InputReader(context, model) as reader:
+            logits = predict(model, reader.read(self.tokens, self.split), recipe, context.process_group())
         context.store.write_array(self.id, "logits", logits)
         context.store.finish(self.id, {})
 

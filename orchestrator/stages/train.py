@@ -8,9 +8,11 @@ import numpy as np
 
 from orchestrator.stages.base import Cost, Lineage, Pending, Resource, Stage
 from orchestrator.stages.context import Context
+from orchestrator.stages.encode import encodings
 from orchestrator.stages.inputs import INFERENCE_COST, TrialInputs
 from orchestrator.stages.prepare import Prepare, PrepareSet
 from orchestrator.store.stages import StageId, Store, digest
+from trainers.errors import InputError
 from trainers.methods.plugins import PortableMethod
 from trainers.training.objective import Objective
 from trainers.training.recipe import Recipe
@@ -71,10 +73,12 @@ class Training(Stage):
 
     def untrained(self, context: Context) -> "Classifier":
         """The model that it starts from."""
-        from trainers.models.classifiers import build_classifier
+        from trainers.models.building import build_classifier
 
         spec = self.spec
         context.pretrained.require_readable(spec)
+        if spec.get("pooling") != context.pretrained.pooling:
+            raise InputError(f"The pooling of {context.pretrained.settings.name} has changed since the sweep ran.")
         return build_classifier(context.pretrained, spec["classes"], spec["seed"], spec.get("head_rows"))
 
     def run(self, context: Context) -> None:
@@ -162,7 +166,7 @@ class TrainedModel:
         store, model = context.store, self.training.untrained(context)
         content = store.read(self.training.id, file := self.file(store))
         try:
-            model.load_state_dict(load(content))
+            model.load_trained(load(content))
         except (SafetensorError, KeyError, RuntimeError) as error:
             if file in store.manifest(self.training.id).hashes or "memory" in str(error):
                 raise
@@ -219,7 +223,7 @@ def _reads(inputs: TrialInputs, earlier: Lineage) -> dict[str, Any]:
     """The fields that first and final trainings have in common."""
     prepare, sets = earlier.all(Prepare)[0].id, tuple(stage.id for stage in earlier.all(PrepareSet))
     return {
-        "parents": (prepare, *sets, *(stage.id for stage in earlier.all(Weighs))),
+        "parents": (prepare, *sets, *encodings(earlier), *(stage.id for stage in earlier.all(Weighs))),
         "prepare": prepare,
         "scored_sets": sets,
         "labels": inputs.evidence.labels,

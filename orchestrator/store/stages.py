@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -131,6 +132,14 @@ class Store:
 
     def read_array(self, stage: StageId, name: str) -> np.ndarray:
         return np.asarray(np.load(io.BytesIO(self.read(stage, f"{name}.npy")), allow_pickle=False))
+
+    def on_disk(self, stage: StageId, name: str, spare: Path) -> Path:
+        """A checked file, to be read in pieces. One on S3 is copied to the folder `spare`."""
+        content = self.read(stage, name)
+        if not self.root.remote:
+            return self.root.local / self.folder(stage) / name
+        (copy := spare / f"{stage.key}-{name}").write_bytes(content)
+        return copy
 
     def write(self, stage: StageId, name: str, content: bytes) -> None:
         self.root.write(f"{self.folder(stage)}/{name}", content)

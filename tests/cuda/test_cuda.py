@@ -9,7 +9,7 @@ from orchestrator import load_results, load_sweep, plan_sweep
 from orchestrator.cli import main
 from trainers.data.tokens import tokenize
 from trainers.methods import METHODS
-from trainers.models.classifiers import build_classifier, load_tokenizer
+from trainers.models.building import build_classifier, load_tokenizer
 from trainers.training.distributed import ProcessGroup
 from trainers.training.inference import infer, predict
 from trainers.training.loop import TrainingTask, train

@@ -142,7 +142,7 @@ def test_on_a_95_to_5_split_two_workers_each_draw_balanced_groups_and_keep_the_s
     def work(process_group):
         from trainers.data.tokens import Tokens, tokenize
         from trainers.methods.base import Evidence
-        from trainers.models.classifiers import build_classifier, load_tokenizer
+        from trainers.models.building import build_classifier, load_tokenizer
         from trainers.training.loop import TrainingTask, train
         from trainers.training.recipe import Recipe
 

@@ -96,6 +96,7 @@ class Method(Settings):
         """The steps of one trial, in order. By default they follow from `needs` and from the hooks overridden."""
         return (
             "prepare",
+            "encode",
             *(("identify", "infer") if "identification" in self.needs else ()),
             *(("distances",) if self.reads_distances() else ()),
             *(("detect",) if self.overrides("weigh") else ()),

@@ -34,7 +34,7 @@ class LastLayerMethod(Method):
     fits_on_training_rows: ClassVar[bool] = False
 
     def stage_names(self) -> tuple[str, ...]:
-        return "prepare", "identify", "infer", "refit", "score"
+        return "prepare", "encode", "identify", "infer", "refit", "score"
 
     def first_model_recipe(self, index: int, identify: Recipe, train: Recipe) -> Recipe:
         return train  # so that ERM's model can serve

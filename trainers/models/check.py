@@ -9,7 +9,9 @@ from torch import Tensor
 
 from trainers.data.tokens import Tokens, tokenize
 from trainers.errors import InputError, first_line
-from trainers.models.classifiers import Classifier, StockClassifier, build_classifier, load_tokenizer
+from trainers.models.building import load_tokenizer, with_head
+from trainers.models.classifiers import Classifier, StockClassifier
+from trainers.models.families import sees_padding
 from trainers.models.pretrained import Pretrained
 
 # They begin alike and end differently, so a head that sees only the first token, or only padding, is found out.
@@ -23,10 +25,14 @@ def load_checked(pretrained: Pretrained, classes: int, columns: int = 1) -> tupl
     if pretrained.config.get("is_encoder_decoder"):
         raise _unsupported(name, "is an encoder-decoder model")
     try:
-        model = build_classifier(pretrained, classes, seed=0, head_rows=pretrained.head.rows).eval()
+        model = with_head(pretrained, classes, seed=0, head_rows=pretrained.head.rows).eval()
         tokenizer = load_tokenizer(pretrained)
     except Exception as error:  # each model family and file format has errors of its own
         raise InputError(f"model.name: {name} does not load: {first_line(error)}") from error
+    try:
+        model.freeze(pretrained.tune)
+    except ValueError as error:
+        raise _not_tunable(pretrained, first_line(error)) from error
     config = model.network.config
     if config.is_encoder_decoder:
         raise _unsupported(name, "is an encoder-decoder model")
@@ -50,6 +56,8 @@ def load_checked(pretrained: Pretrained, classes: int, columns: int = 1) -> tupl
             fault = f"fails on a padded batch ({first_line(error)})"
     if fault:
         raise _unsupported(name, fault)
+    if pretrained.tune.stores_states and (fault := _fault_when_cut(model, _different_rows(tokenizer, columns, length))):
+        raise _not_tunable(pretrained, fault)
     return model, tokenizer
 
 
@@ -79,6 +87,28 @@ def _fault(model: Classifier, tokens: Tokens) -> str | None:
     if (embeddings == embeddings[0]).all():
         return "gives the same output for different texts"
     return None
+
+
+@torch.no_grad()
+def _fault_when_cut(model: Classifier, tokens: Tokens) -> str | None:
+    """What is wrong with running the trained part on stored states, if anything is."""
+    if model.tune.mode == "top" and sees_padding(model.network.config.to_dict()):
+        return "its layers let a batch's padding reach the text"
+    inputs = _batch(tokens, *range(len(tokens)))
+    try:
+        states = model.frozen_states(inputs)
+        if states.ndim == 3:  # the store keeps none for padding
+            states = states * inputs["attention_mask"][..., None]
+        same = _close(model(inputs | {"states": states})[1], model(inputs)[1])
+    except Exception as error:
+        return f"it cannot be run in two parts ({first_line(error)})"
+    return None if same else "it gives other outputs when it is run in two parts"
+
+
+def _not_tunable(pretrained: Pretrained, fault: str) -> InputError:
+    return InputError(
+        f"model.tune: {pretrained.tune} does not work with {pretrained.settings.name}, as {fault}. Choose another."
+    )
 
 
 def _batch(tokens: Tokens, *rows: int) -> dict[str, Tensor]:

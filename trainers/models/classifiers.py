@@ -1,24 +1,25 @@
-"""Text classifiers: a Hugging Face model under its stock classification head or JTT-m's."""
+"""Text classifiers: a Hugging Face model under its stock classification head, JTT-m's, or a linear one."""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from typing import Any
 
 import torch
 import transformers
 from torch import Tensor, nn
-from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification, AutoTokenizer
 
-from trainers.errors import listed
-from trainers.models.families import is_decoder, pads_left, reads_last_token, sees_padding
-from trainers.models.inputs import Inputs, at_last, ends_aligned, mixed
-from trainers.models.packed import can_pack, first_token
+from trainers.models.families import FIRST_TOKEN_HEADS, pads_left, reads_last_token, sees_padding
+from trainers.models.inputs import Inputs, ends_aligned, mixed, pooled
+from trainers.models.layout import FAMILIES
+from trainers.models.packed import first_token, mean_token, packs, states_before
+from trainers.models.pooling import Pooling
+from trainers.models.stock_heads import stock_logits
+from trainers.models.tune import Tune
+from trainers.models.tuning import LowerLayers, apply_tuning, input_of_layer, layers_of
 
-if TYPE_CHECKING:  # benchmarks/training.py runs this module without pydantic
-    from trainers.models.heads import HeadRows
-    from trainers.models.pretrained import Pretrained
-
-PAPER_DROPOUT = 0.1
 INIT_STD = 0.02
+NORM_EPS = 1e-12
 SHORTEST_ROW = 5  # tokens, below which a model that pools neighbours fails without padding
 
 # The report of transformers on every load says only that the head is new.
@@ -27,13 +28,33 @@ transformers.logging.disable_progress_bar()
 
 
 class Classifier(nn.Module, ABC):
-    """What training and inference need of a model. All that a training changes is in its `state_dict()`."""
+    """What training and inference need of a model. All that a training changes is in its `trained_state()`."""
 
-    def __init__(self, network: Any, head: str) -> None:
+    def __init__(self, network: Any, head: str, pooling: Pooling | None = None) -> None:
         super().__init__()
         self.network, config = network, network.config.to_dict()  # the Hugging Face model
-        self.reads_last_token, self._pads_left = reads_last_token(config, head), pads_left(config, head)
-        self._sees_padding = sees_padding(config)
+        self.pooling, self.tune = pooling, Tune()  # without a pooling, the head reads the token that it was made for
+        self.reads_last_token = pooling == "last" if pooling else reads_last_token(config, head)
+        self._pads_left, self._sees_padding = pads_left(config, head), sees_padding(config)
+        self._lower = LowerLayers(0)
+
+    def freeze(self, tune: Tune) -> None:
+        """Leaves only the weights that `tune` names to be trained."""
+        apply_tuning(self.network, tune)
+        self.tune = tune
+        if tune.mode == "top":
+            self._lower = LowerLayers(len(layers_of(self.network)) - tune.size)
+
+    def trained_state(self) -> dict[str, Tensor]:
+        if self.tune.mode == "all":
+            return dict(self.state_dict())
+        return {name: weight.detach() for name, weight in self.named_parameters() if weight.requires_grad}
+
+    def load_trained(self, state: Mapping[str, Tensor]) -> None:
+        """Loads what `trained_state` gave. Raises `RuntimeError` if it is another model's."""
+        if differing := state.keys() ^ self.trained_state().keys():
+            raise RuntimeError(f"the weights do not fit the model, at {min(differing)!r}")
+        self.load_state_dict(state, strict=False)
 
     @property
     @abstractmethod
@@ -48,36 +69,72 @@ class Classifier(nn.Module, ABC):
     def forward(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
         """Logits and embeddings of a batch that is padded at its ends.
 
-        The embeddings are the input of `last_layer`, without gradients.
+        The embeddings are the input of `last_layer`, without gradients. If the inputs have "states", from
+        `frozen_states`, the frozen layers are not run.
         """
-        if self._sees_padding and not self.training:
-            return self._without_padding(inputs)
-        if self._pads_left or (self.reads_last_token and "mix_ids" in inputs):
-            inputs = ends_aligned(inputs, self._pads_left)
-        logits, embeddings = self._outputs(inputs)
+        if self.tune.mode == "head" and "states" in inputs:
+            logits, embeddings = self._head(self._mixed(inputs)["states"])
+        elif self._sees_padding and not self.training:
+            logits, embeddings = self._without_padding(self._outputs, inputs)
+        else:
+            if self._pads_left or (self.reads_last_token and "mix_ids" in inputs):
+                inputs = ends_aligned(inputs, self._pads_left)
+            logits, embeddings = self._outputs(inputs)
         return logits, embeddings.detach()
+
+    def frozen_states(self, inputs: Inputs) -> Tensor:
+        """What the trained part receives: (rows, width) under `tune: head`, and (rows, length, width) under `top`."""
+        encoder, count = self.network.base_model, self._lower.count
+        if self.tune.mode == "top":
+            run = states_before if packs(encoder, inputs) else input_of_layer
+            return run(encoder, inputs, count)
+        if self._sees_padding:
+            return self._without_padding(lambda rows: (self._summary(rows),), inputs)[0]
+        return self._summary(inputs)
 
     def word_tables(self) -> list[Tensor]:
         """The weights of which a batch is known to use only its own tokens' rows."""
-        return [self.network.get_input_embeddings().weight] if self.network.config.model_type == "bert" else []
+        return [self.network.get_input_embeddings().weight] if self.network.config.model_type in FAMILIES else []
 
     @abstractmethod
-    def _outputs(self, inputs: Inputs) -> tuple[Tensor, Tensor]: ...
+    def _head(self, summary: Tensor) -> tuple[Tensor, Tensor]:
+        """Logits and embeddings, from one vector for each row."""
 
-    def _for_network(self, inputs: Inputs) -> Inputs:
+    def _outputs(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
+        return self._head(self._summary(inputs))
+
+    def _summary(self, inputs: Inputs) -> Tensor:
+        """The vector that the head reads: (rows, width)."""
+        encoder, given = self.network.base_model, self._mixed(inputs)
+        pooling = self.pooling or ("last" if self.reads_last_token else "first")
+        if pooling in ("first", "mean") and packs(encoder, given):
+            start = self._lower.count if "states" in given else 0
+            return (first_token if pooling == "first" else mean_token)(encoder, given, start)
+        with self._from_states(given) as stock:
+            return pooled(encoder(**stock).last_hidden_state, self._read_tokens(inputs, given), pooling)
+
+    def _read_tokens(self, inputs: Inputs, given: Inputs) -> Tensor:
+        return given["attention_mask"]
+
+    def _mixed(self, inputs: Inputs) -> Inputs:
         return mixed(inputs, self.network.get_input_embeddings()) if "mix_ids" in inputs else inputs
 
-    def _without_padding(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
+    @contextmanager
+    def _from_states(self, inputs: Inputs) -> Iterator[Inputs]:
+        """Gives the inputs that the stock network takes. Within the block, it starts from "states" if there are any."""
+        with self._lower.skipped(self.network, inputs["states"]) if "states" in inputs else nullcontext():
+            yield {name: tensor for name, tensor in inputs.items() if name != "states"}
+
+    def _without_padding(self, run_on: Callable[[Inputs], tuple[Tensor, ...]], inputs: Inputs) -> list[Tensor]:
         """Runs neighbours of equal length together, so that no row's outputs depend on the others."""
         lengths = inputs["attention_mask"].sum(dim=1).clamp(min=SHORTEST_ROW)
         lengths, counts = lengths.unique_consecutive(return_counts=True)
         runs = zip(lengths.tolist(), *(tensor.split(counts.tolist()) for tensor in inputs.values()), strict=True)
         outputs = [
-            self._outputs({name: tensor[:, :length].contiguous() for name, tensor in zip(inputs, run, strict=True)})
+            run_on({name: tensor[:, :length].contiguous() for name, tensor in zip(inputs, run, strict=True)})
             for length, *run in runs
         ]
-        logits, embeddings = map(torch.cat, zip(*outputs, strict=True))
-        return logits, embeddings.detach()
+        return [torch.cat(parts) for parts in zip(*outputs, strict=True)]
 
 
 class StockClassifier(Classifier):
@@ -92,125 +149,87 @@ class StockClassifier(Classifier):
         head = [part for part in self.network.children() if part is not self.network.base_model]
         return [module for part in head for module in part.modules() if isinstance(module, nn.Linear)][-1]
 
+    def _head(self, summary: Tensor) -> tuple[Tensor, Tensor]:
+        if self.network.config.model_type not in FIRST_TOKEN_HEADS:  # a decoder's is one layer
+            return self.last_layer(summary), summary
+        with self._watching_last_layer() as seen:
+            return stock_logits(self.network, summary), seen[-1]
+
     def _outputs(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
-        network, given = self.network, self._for_network(inputs)
-        seen: list[Tensor] = []
-        with self.last_layer.register_forward_pre_hook(lambda _, arguments: seen.append(arguments[0])):
-            if can_pack(network.base_model, given):
-                pooled = network.bert.pooler(first_token(network.bert, given)[:, None])
-                logits = network.classifier(network.dropout(pooled))
-            else:
-                logits = network(**given).logits
+        if packs(self.network.base_model, inputs):
+            return super()._outputs(inputs)
+        with self._watching_last_layer() as seen, self._from_states(given := self._mixed(inputs)) as stock:
+            logits = self.network(**stock).logits
         if seen[-1].ndim == 2:
             return logits, seen[-1]
-        mask = inputs["attention_mask"]
         if not self.reads_last_token:  # EuroBERT averages its tokens' scores
-            return logits, (seen[-1] * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True)
+            return logits, pooled(seen[-1], inputs["attention_mask"], "mean")
+        embeddings = pooled(seen[-1], self._read_tokens(inputs, given), "last")
+        return self.last_layer(embeddings), embeddings
+
+    def _read_tokens(self, inputs: Inputs, given: Inputs) -> Tensor:
         # A decoder scores every token, and keeps the last that is not its padding token. It cannot find that one
         # in a mixture, and does not look at the mask.
-        padding = network.config.get_text_config().pad_token_id
-        embeddings = at_last(seen[-1], mask * (inputs["input_ids"] != padding))
-        return self.last_layer(embeddings), embeddings
+        padding = self.network.config.get_text_config().pad_token_id
+        return torch.as_tensor(inputs["attention_mask"] * (inputs["input_ids"] != padding))
+
+    @contextmanager
+    def _watching_last_layer(self) -> Iterator[list[Tensor]]:
+        """Gives a list that receives its inputs."""
+        seen: list[Tensor] = []
+        with self.last_layer.register_forward_pre_hook(lambda _, arguments: seen.append(arguments[0])):
+            yield seen
 
 
 class PaperClassifier(Classifier):
     """A model with JTT-m's head: a ReLU layer on the first token, or a decoder's last, and then the output layer."""
 
-    def __init__(self, network: Any, classes: int, dropout: float) -> None:
-        super().__init__(network, "paper")
-        config = network.config.get_text_config()
-        width = getattr(config, "word_embed_proj_dim", config.hidden_size)  # OPT narrows its last states
+    def __init__(self, network: Any, classes: int, dropout: float, pooling: Pooling | None = None) -> None:
+        super().__init__(network, "paper", pooling)
+        width = _width(network)
         self.dropout = nn.Dropout(dropout)
         self.hidden = nn.Linear(width, width)
         self.output = nn.Linear(width, classes)
         for layer in (self.hidden, self.output):
-            _draw(layer)
+            draw(layer)
 
     @property
     def last_layer(self) -> nn.Linear:
         return self.output
 
-    def _outputs(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
-        network, given = self.network, self._for_network(inputs)
-        if can_pack(network, given):
-            summary = first_token(network, given)
-        else:
-            states = network(**given).last_hidden_state
-            summary = at_last(states, given["attention_mask"]) if self.reads_last_token else states[:, 0]
+    def _head(self, summary: Tensor) -> tuple[Tensor, Tensor]:
         embeddings = self.hidden(self.dropout(summary)).relu()
         return self.output(self.dropout(embeddings)), embeddings
 
 
-def build_classifier(pretrained: "Pretrained", classes: int, seed: int, head_rows: "HeadRows" = None) -> Classifier:
-    """The pretrained model with a head for `classes`. What is new in it is drawn from `seed`."""
-    settings, config = pretrained.settings, _config(pretrained)
-    # The stored head is loaded whole, so that its rows can be chosen.
-    config.num_labels = pretrained.head_size if isinstance(head_rows, list) else classes
-    if settings.dropout is not None:
-        for name, value in config.to_dict().items():
-            if ("dropout" in name or name.endswith("_pdrop")) and isinstance(value, float):
-                setattr(config, name, settings.dropout)
-    if is_decoder(config.to_dict()):
-        text = config.get_text_config()
-        text.pad_token_id, text.use_cache = load_tokenizer(pretrained).pad_token_id, False
+class PooledClassifier(Classifier):
+    """A model with one linear layer on its pooled states.
 
-    torch.manual_seed(seed)
-    loader = AutoModelForSequenceClassification if settings.head == "stock" else AutoModel
-    network, report = loader.from_pretrained(
-        pretrained.folder,
-        config=config,
-        dtype=torch.float32,
-        ignore_mismatched_sizes=True,  # the files may hold a head for other classes
-        output_loading_info=True,
-        trust_remote_code=False,
-    )
-    drawn = [*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])]
-    _require_pretrained_encoder(network, drawn)
-    if settings.head != "stock":
-        return PaperClassifier(network, classes, PAPER_DROPOUT if settings.dropout is None else settings.dropout)
-    model = StockClassifier(network)
-    if head_rows == "new":
-        _draw(model.last_layer)
-        return model
-    # The plan was made from the files alone, and has told the user whether the head is kept.
-    layer = next(name for name, module in network.named_modules() if module is model.last_layer)
-    if (f"{layer}.weight" not in drawn) != (pretrained.head_size == config.num_labels):
-        raise ValueError(f"its head does not fit its config.json, at {layer!r}")
-    if head_rows:
-        _choose_rows(model.last_layer, head_rows)
-        network.config.num_labels = network.num_labels = classes
-    return model
+    They are scaled to a root mean square of 1, so that one learning rate suits every model.
+    """
+
+    def __init__(self, network: Any, classes: int, dropout: float, pooling: Pooling) -> None:
+        super().__init__(network, "pooled", pooling)
+        self.dropout = nn.Dropout(dropout)
+        self.output = nn.Linear(_width(network), classes)
+        draw(self.output)
+
+    @property
+    def last_layer(self) -> nn.Linear:
+        return self.output
+
+    def _head(self, summary: Tensor) -> tuple[Tensor, Tensor]:
+        embeddings = nn.functional.rms_norm(summary.float(), summary.shape[1:], eps=NORM_EPS)
+        return self.output(self.dropout(embeddings)), embeddings
 
 
-def load_tokenizer(pretrained: "Pretrained") -> Any:
-    """The model's tokenizer. A decoder's is given the padding token by which its stock head finds a row's end."""
-    tokenizer, config = AutoTokenizer.from_pretrained(pretrained.folder, trust_remote_code=False), _config(pretrained)
-    if is_decoder(config.to_dict()):
-        text = config.get_text_config()
-        known = range(min(len(tokenizer), text.vocab_size))
-        choices = getattr(text, "pad_token_id", None), tokenizer.pad_token_id, tokenizer.eos_token_id
-        tokenizer.pad_token_id = next((each for each in (*choices, tokenizer.unk_token_id) if each in known), None)
-    return tokenizer
-
-
-def _config(pretrained: "Pretrained") -> Any:
-    return AutoConfig.from_pretrained(pretrained.folder, trust_remote_code=False)
-
-
-def _draw(layer: nn.Linear) -> None:
+def draw(layer: nn.Linear) -> None:
+    """Gives a layer new weights, as BERT draws them."""
     nn.init.normal_(layer.weight, std=INIT_STD)
     if layer.bias is not None:
         nn.init.zeros_(layer.bias)
 
 
-def _choose_rows(layer: nn.Linear, rows: list[int]) -> None:
-    for name, values in list(layer.named_parameters()):
-        setattr(layer, name, nn.Parameter(values.detach()[rows]))
-    layer.out_features = len(rows)
-
-
-def _require_pretrained_encoder(network: Any, drawn: list[str]) -> None:
-    """transformers draws at random whatever the files lack, which is right only for the head."""
-    prefix = "" if network.base_model is network else f"{network.base_model_prefix}."
-    if encoder := sorted(key for key in drawn if key.startswith(prefix) and "pooler" not in key):
-        raise ValueError(f"its weights do not fit its config.json, at {listed(encoder, most=2)}")
+def _width(network: Any) -> int:
+    config = network.config.get_text_config()
+    return int(getattr(config, "word_embed_proj_dim", config.hidden_size))  # OPT narrows its last states

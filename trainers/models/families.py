@@ -19,6 +19,10 @@ _TWO_LAYER_HEADS = """
     big_bird camembert convbert data2vec-text electra esm ibert longformer mpnet mra nystromformer roberta
     roberta-prelayernorm roformer xlm-roberta xlm-roberta-xl xmod yoso
 """
+# Their stock head reads the first token's last state, and `stock_heads.py` can run it alone.
+FIRST_TOKEN_HEADS = (
+    "bert", "camembert", "deberta", "deberta-v2", "distilbert", "electra", "mpnet", "roberta", "xlm-roberta",
+)  # fmt: skip
 
 
 def is_decoder(config: Mapping[str, Any]) -> bool:

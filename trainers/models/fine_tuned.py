@@ -50,7 +50,8 @@ class FineTuned:
         import torch
         from transformers import CONFIG_MAPPING, AutoModelForSequenceClassification
 
-        from trainers.models.classifiers import StockClassifier, load_tokenizer
+        from trainers.models.building import load_tokenizer
+        from trainers.models.classifiers import StockClassifier
 
         config = self.pretrained.config
         if config.get("auto_map") and config.get("model_type") not in CONFIG_MAPPING:

@@ -11,8 +11,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from trainers.errors import InputError, first_line
-from trainers.models.families import first_release_misread_embeddings, reads_last_token
+from trainers.models.families import FIRST_TOKEN_HEADS, first_release_misread_embeddings, is_decoder, reads_last_token
 from trainers.models.heads import HeadMatch, StoredHead, match_head, stored_head
+from trainers.models.pooling import MODULES, Pooling, own_pooling
+from trainers.models.tune import Tune, Written
 from trainers.settings import Released, SettingError, Settings
 
 DESCRIPTION = "robust_sweep.json"  # in a folder that `export` wrote
@@ -28,6 +30,10 @@ _SMALL_FILES = ("*.json", "*.txt", "*.model", "*.codes")
 _Label = Annotated[str, BeforeValidator(lambda value: str(value).lower() if isinstance(value, bool) else value)]
 
 
+def _lower(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
 class ModelSettings(Settings):
     name: str = Field(min_length=1)  # a Hub id or a folder
     revision: str | None = None  # a branch, tag or commit on the Hub
@@ -35,19 +41,23 @@ class ModelSettings(Settings):
     head: Literal["stock", "paper"] = "stock"
     dropout: float | None = Field(default=None, ge=0, lt=1)  # replaces every dropout rate of the model
     labels: Annotated[dict[_Label, _Label] | None, Released(None)] = None  # the file's label to a fine-tuned model's
+    tune: Annotated[Written, BeforeValidator(lambda value: Tune.read(value).written), Released("all")] = "all"
+    pooling: Annotated[Literal["stock"] | Pooling | None, BeforeValidator(_lower), Released(None)] = None
 
     @model_validator(mode="after")
     def _labels_need_the_stock_head(self) -> Self:
         if self.labels and self.head != "stock":
             raise SettingError("labels", "has no effect with `head: paper`, which is always new. Remove one of them.")
+        if self.labels and self.pooling not in (None, "stock"):
+            raise SettingError("labels", "has no effect with `pooling`, whose head is always new. Remove one of them.")
         return self
 
     def for_training(self) -> dict[str, Any]:
         """The settings that are in a training's key as they stand.
 
-        `labels` is there by its effect. The rest are in the key of its tokens, the first two as a fingerprint.
+        `labels` and `pooling` are there by their effects. The rest are in the key of its tokens.
         """
-        return self.keyed(self.model_dump(exclude={"name", "revision", "max_length", "labels"}))
+        return self.keyed(self.model_dump(exclude={"name", "revision", "max_length", "labels", "pooling"}))
 
 
 @dataclass(frozen=True)
@@ -58,6 +68,16 @@ class Pretrained:
     folder: Path
     fingerprint: str  # the Hub commit, or a hash of the folder's files
     head: HeadMatch = field(default_factory=HeadMatch)  # set by `for_classes`
+    pooling: Pooling | None = None  # in force. With None, the head reads the token that it was made for.
+
+    @property
+    def tune(self) -> Tune:
+        return Tune.read(self.settings.tune)
+
+    @property
+    def has_stock_head(self) -> bool:
+        """Whether it is trained as the sequence classifier that transformers makes of it."""
+        return self.settings.head == "stock" and not self.pooling
 
     def files(self) -> list[Path]:
         return sorted(_files(self.folder, _SMALL_FILES) + self._weights())
@@ -84,9 +104,10 @@ class Pretrained:
     def for_classes(self, classes: Sequence[str]) -> "Pretrained":
         """The same model, with its fine-tuned head, if it has one, matched to these classes."""
         stored = self._described[1]
-        if self.settings.head == "stock":
+        if self.has_stock_head:
             return replace(self, head=match_head(stored, classes, self.settings.labels))
-        note = "The model's fine-tuned head is not used, since `head: paper` is always new."
+        other = "`head: paper`" if self.settings.head == "paper" else f"one with {self.pooling} pooling"
+        note = f"The model's fine-tuned head is not used, since {other} is always new."
         return replace(self, head=HeadMatch(note=note if stored else None))
 
     def for_training(self, other_targets: int | None = None) -> dict[str, Any]:
@@ -96,12 +117,16 @@ class Pretrained:
         """
         spec, rows = self.settings.for_training(), self.head.rows
         if other_targets is not None:
-            rows = "new" if self.settings.head == "stock" and self.head_size == other_targets else None
+            rows = "new" if self.has_stock_head and self.head_size == other_targets else None
         if rows:
             spec["head_rows"] = rows
         if reads_last_token(self.config, self.settings.head):
             spec["reads"] = "last token"
-        return spec
+        return spec | ({"pooling": self.pooling} if self.pooling else {})
+
+    def for_frozen_layers(self) -> dict[str, Any]:
+        """What decides the frozen layers' outputs, beside the model's files and the tokens."""
+        return {"below_top": self.tune.size} if self.tune.mode == "top" else {"for": self.pooling or self.settings.head}
 
     def require_readable(self, spec: dict[str, Any]) -> None:
         """Raises `InputError` for a stored training whose head read another token than this model's does now."""
@@ -142,7 +167,60 @@ def locate(settings: ModelSettings) -> Pretrained:
         )
     if lacking := _lacking(folder):
         raise InputError(f"model.name: {settings.name} does not load: it has no {lacking}.")
-    return Pretrained(settings, folder, _hash_files(folder) if local else folder.name)
+    pretrained = Pretrained(settings, folder, _hash_files(folder) if local else folder.name)
+    return replace(pretrained, pooling=_pooling(pretrained))
+
+
+def _pooling(pretrained: Pretrained) -> Pooling | None:
+    """`tune: all` keeps the stock head that released sweep files have. So does a fine-tuned classifier."""
+    settings, mode = pretrained.settings, pretrained.tune.mode
+    if settings.pooling not in (None, "stock"):
+        return settings.pooling
+    if mode == "all":
+        return None
+    if not (settings.pooling or pretrained.head_size):
+        try:
+            if own := own_pooling(lambda name: _further_file(pretrained, name)):
+                return own
+        except Exception as error:  # the Hub's client raises those of its HTTP library too
+            raise InputError(
+                f"model.pooling: that of {settings.name} is not known: {first_line(error)}. "
+                "Set it to mean, max, first or last."
+            ) from error
+    config = pretrained.config
+    if (
+        mode != "head"
+        or settings.head == "paper"
+        or config.get("model_type") in FIRST_TOKEN_HEADS
+        or is_decoder(config)
+    ):
+        return None
+    if settings.pooling or settings.labels:
+        raise InputError(
+            f"model.tune: the stock head of {settings.name} cannot be trained apart from its other layers. "
+            f"Use `{{top: 1}}`, or remove model.{'pooling' if settings.pooling else 'labels'} to get a new linear head."
+        )
+    return "mean"
+
+
+def _further_file(pretrained: Pretrained, name: str) -> Path | None:
+    """A file that the first download leaves out, or that another program's did. The Hub is asked only once."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.errors import LocalEntryNotFoundError, RemoteEntryNotFoundError
+
+    file, model, commit = pretrained.folder / name, pretrained.settings.name, pretrained.fingerprint
+    if file.is_file():
+        return file
+    if Path(model).is_absolute() or try_to_load_from_cache(model, name, revision=commit) is not None:
+        return None
+    try:
+        return Path(hf_hub_download(model, name, revision=commit))
+    except RemoteEntryNotFoundError:
+        return None
+    except LocalEntryNotFoundError:  # offline
+        if name == MODULES and not model.startswith("sentence-transformers/"):
+            return None
+        raise
 
 
 def _snapshot(settings: ModelSettings) -> Path:

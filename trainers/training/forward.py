@@ -63,6 +63,8 @@ class Forward:
         heavier, lighter = np.where(shares >= 0.5, [rows, partners], [partners, rows])
         both = model_inputs(self._tokens, np.concatenate([heavier, lighter]), device)
         inputs = {name: tensor[: len(rows)] for name, tensor in both.items()}  # token types are the heavier row's
+        if "states" in both:
+            inputs["mix_states"] = both["states"][len(rows) :]
         return inputs | {
             "mix_ids": both["input_ids"][len(rows) :],
             "mix_mask": both["attention_mask"][len(rows) :],

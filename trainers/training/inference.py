@@ -1,5 +1,6 @@
 """A model's outputs in evaluation mode, in the order of the rows."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,6 +15,7 @@ if TYPE_CHECKING:  # benchmarks/training.py runs this module without pydantic
     from trainers.training.recipe import Recipe
 
 SHARD_ROWS = 2048
+BATCH_TOKENS = {"cpu": 2048, "cuda": 16_384}  # with padding. On a CPU, a larger batch falls out of the cache.
 CLOSE_CALL = 0.2  # between the two highest logits; bf16 rounding is well below it
 
 
@@ -25,6 +27,15 @@ def model_inputs(tokens: Tokens, rows: np.ndarray, device: torch.device) -> dict
 def shards(rows: int) -> list[np.ndarray]:
     """Runs of consecutive rows. They do not depend on the number of workers, so no output does."""
     return np.split(np.arange(rows), range(SHARD_ROWS, rows, SHARD_ROWS))
+
+
+def length_batches(lengths: np.ndarray, tokens: int) -> Iterator[np.ndarray]:
+    """Rows of similar length, which need little padding. The longest come first, so a lack of memory shows at once."""
+    order, start = np.argsort(-lengths, kind="stable"), 0
+    while start < len(order):
+        size = max(1, tokens // max(int(lengths[order[start]]), 8))
+        yield order[start : start + size]
+        start += size
 
 
 @torch.no_grad()

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 import torch
-from torch import nn
 
 from trainers.data.tokens import Tokens
 from trainers.errors import TrainingError
@@ -67,7 +66,6 @@ def train(
     networks = [model.to(process_group.device), *([copy.deepcopy(model).train()] if task.twin else [])]
     forward = Forward(networks, task.tokens, process_group, process_group.uses_bf16(recipe.precision))
     training = Training(objective, task.tokens, task.labels, forward, process_group.device)
-    together = nn.ModuleList(networks)
     optimizer = Optimizer(networks, recipe, task.tokens, [table for each in networks for table in each.word_tables()])
     steps = recipe.steps(objective.epoch_rows)
     gap = min(math.ceil(steps / REPORTS), LONGEST_REPORT_GAP)
@@ -78,14 +76,16 @@ def train(
     if checkpointer and (saved := checkpointer.restore()):
         # The step alone fixes the rate, the sampler's position and the method's random draws.
         loss_sum, reported, done = saved["loss_sum"], saved["reported"], saved["step"]
-        together.load_state_dict(saved["weights"])
+        for place, network in enumerate(networks):
+            names = (name for name in saved["weights"] if name.startswith(f"{place}."))
+            network.load_trained({name.partition(".")[2]: saved["weights"][name] for name in names})
         optimizer.load_state_dict(saved["optimizer"])
         training.state.update(saved["method"])
         process_group.restore_random_states(saved["random"])
     saved = None  # frees a copy of the weights
     model.train()
     for step, (rows, last_rows) in enumerate(islice(_batches(objective, recipe, seed), done, steps), start=done + 1):
-        lr = recipe.lr * (1 - (step - 1) / steps if recipe.schedule == "linear" else 1)
+        lr = learning_rate(recipe, step, steps)
         value = task.loss(Batch(rows, np.random.default_rng([seed, step, 1]), training))
         (value * process_group.size).backward()  # DDP averages the workers' gradients, and we want their sum
         optimizer.step(lr)
@@ -100,9 +100,19 @@ def train(
             model.train()
             loss_sum, reported = torch.zeros_like(loss_sum), step
         if checkpointer and step < steps and checkpointer.due(step):
-            learnt = {"weights": dict(together.state_dict()), "optimizer": optimizer.state_dict()}
-            place = {"step": step, "loss_sum": loss_sum, "reported": reported, "random": process_group.random_states()}
-            checkpointer.save({**learnt, **place, "method": training.state})
+            states = enumerate(network.trained_state() for network in networks)
+            weights = {f"{place}.{name}": weight for place, state in states for name, weight in state.items()}
+            learnt = {"weights": weights, "optimizer": optimizer.state_dict()}
+            so_far = {"step": step, "loss_sum": loss_sum, "reported": reported, "random": process_group.random_states()}
+            checkpointer.save({**learnt, **so_far, "method": training.state})
+
+
+def learning_rate(recipe: "Recipe", step: int, steps: int) -> float:
+    """The rate at a step, counted from 1. It rises through the warm-up, and then follows the schedule."""
+    rising = int(getattr(recipe, "warmup", 0) * steps)
+    if step <= rising:
+        return recipe.lr * step / (rising + 1)
+    return recipe.lr * (1 - (step - 1 - rising) / (steps - rising) if recipe.schedule == "linear" else 1)
 
 
 def _batches(objective: Objective, recipe: "Recipe", seed: int) -> Iterator[tuple[np.ndarray, bool]]:

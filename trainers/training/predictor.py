@@ -1,6 +1,6 @@
 """Predictions for new text from a trained model."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +17,9 @@ from trainers.models.classifiers import Classifier, PaperClassifier, StockClassi
 from trainers.models.exported import HEAD, Description, read_description
 from trainers.models.pretrained import ENCODER
 from trainers.training.distributed import ProcessGroup
-from trainers.training.inference import model_inputs
+from trainers.training.inference import BATCH_TOKENS, length_batches, model_inputs
 
 CHUNK_ROWS = 16_384  # are tokenised, and sorted by length, at a time
-BATCH_TOKENS = {"cpu": 2048, "cuda": 16_384}  # with padding. On a CPU, a larger batch falls out of the cache.
 
 
 class Scorer:
@@ -92,12 +91,3 @@ class Predictor(Scorer):
                 "decoder's first token. Run the sweep again, and export it again."
             )
         super().__init__(model, tokenizer, about)
-
-
-def length_batches(lengths: np.ndarray, tokens: int) -> Iterator[np.ndarray]:
-    """Rows of similar length, which need little padding. The longest come first, so a lack of memory shows at once."""
-    order, start = np.argsort(-lengths, kind="stable"), 0
-    while start < len(order):
-        size = max(1, tokens // max(int(lengths[order[start]]), 8))
-        yield order[start : start + size]
-        start += size

@@ -4,11 +4,11 @@ They stand apart from the loop so that a sweep can be checked without importing 
 """
 
 import math
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
-from trainers.settings import Settings
+from trainers.settings import Released, Settings
 
 
 class Recipe(Settings):
@@ -18,6 +18,7 @@ class Recipe(Settings):
     optimizer: Literal["adamw", "sgd"] = "adamw"
     weight_decay: float = Field(default=0.0, ge=0)
     schedule: Literal["linear", "constant"] = "linear"
+    warmup: Annotated[float, Released(0.0)] = Field(default=0.0, ge=0, lt=1)  # the share of steps in which lr rises
     clip_norm: float = Field(default=1.0, ge=0)  # 0 turns clipping off
     precision: Literal["auto", "bf16", "fp32"] = "auto"
 

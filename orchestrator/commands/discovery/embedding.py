@@ -33,10 +33,9 @@ class Encoder:
         import torch
         from transformers import AutoModel
 
-        from trainers.models.classifiers import load_tokenizer
+        from trainers.models.building import load_tokenizer
         from trainers.training.distributed import ProcessGroup
-        from trainers.training.inference import model_inputs
-        from trainers.training.predictor import BATCH_TOKENS, length_batches
+        from trainers.training.inference import BATCH_TOKENS, length_batches, model_inputs
 
         device = ProcessGroup.alone().device
         if self._loaded is None:

@@ -117,7 +117,7 @@ def run_scorer(study: Study, trial: TrialRecord, say: Say) -> "Scorer":
     """`say` is told before a model whose weights are gone is trained again."""
     from orchestrator.commands.export import describe
     from orchestrator.commands.weights import pretrained_of, trial_model
-    from trainers.models.classifiers import load_tokenizer
+    from trainers.models.building import load_tokenizer
     from trainers.training.predictor import Scorer
 
     classifier = trial_model(study, trial, say).classifier

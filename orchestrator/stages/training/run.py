@@ -8,7 +8,8 @@ import numpy as np
 from safetensors.torch import save
 
 from orchestrator.stages.context import Context
-from orchestrator.stages.prepare import PrepareSet, read_tokens
+from orchestrator.stages.encode import InputReader
+from orchestrator.stages.prepare import PrepareSet
 from orchestrator.stages.train import EPOCH_WEIGHTS, WEIGHTS, Training, epoch_weights, read_objective
 from orchestrator.stages.training.checkpoints import CHECKPOINT, Checkpoints
 from orchestrator.stats.scores import validation_scores
@@ -24,17 +25,21 @@ from trainers.training.objective import Objective
 
 def run_training(stage: Training, context: Context) -> None:
     model = stage.untrained(context)
-    with stage.method.blamed() if stage.method else nullcontext():
-        task = _task(stage, context.store)
-        (_restore if stage.restores else _train)(model, stage, task, context)
+    with stage.method.blamed() if stage.method else nullcontext(), InputReader(context, model) as reader:
+        task = _task(stage, context.store, reader)
+        if stage.restores:
+            _restore(model, stage, task, context)
+        else:
+            # A model that learns other targets than the classes has nothing to score.
+            _train(model, stage, task, context, _scored_tokens(stage, reader) if task.objective.targets is None else {})
 
 
-def _task(stage: Training, store: Store) -> TrainingTask:
-    tokens, labels = read_tokens(store, stage.prepare, "train"), stage.labels
+def _task(stage: Training, store: Store, reader: InputReader) -> TrainingTask:
+    tokens, labels = reader.read(stage.prepare, "train"), stage.labels
     objective = read_objective(store, stage.objective) if isinstance(stage.objective, StageId) else stage.objective
     objective = objective or Objective.uniform(len(labels))
     if objective.targets is not None:
-        tokens, labels = tokens.followed_by(read_tokens(store, stage.prepare, "validation")), objective.targets
+        tokens, labels = tokens.followed_by(reader.read(stage.prepare, "validation")), objective.targets
     task = TrainingTask(tokens=tokens, labels=labels, objective=objective, recipe=stage.recipe, seed=stage.spec["seed"])
     if stage.method is None:
         return task
@@ -44,10 +49,8 @@ def _task(stage: Training, store: Store) -> TrainingTask:
     return replace(task, loss=method.loss, twin=method.twin)
 
 
-def _train(model: Classifier, stage: Training, task: TrainingTask, context: Context) -> None:
+def _train(model: Classifier, stage: Training, task: TrainingTask, context: Context, scored: dict[str, Tokens]) -> None:
     store, group = context.store, context.process_group()
-    # A model that learns other targets than the classes has nothing to score.
-    scored = _scored_tokens(stage, store) if task.objective.targets is None else {}
     saved = Checkpoints(store, stage.id, group, context.checkpoint_seconds)
     for state in train(model, task, group, saved):
         history = saved.history
@@ -78,9 +81,9 @@ def _restore(model: Classifier, stage: Training, task: TrainingTask, context: Co
         store.restore(stage.id, stage.restores, _weights(model))
 
 
-def _scored_tokens(stage: Training, store: Store) -> dict[str, Tokens]:
-    splits = {name: read_tokens(store, stage.prepare, name) for name in stage.prepare.spec["texts"] if name != "train"}
-    return splits | {tokens.key: read_tokens(store, tokens, PrepareSet.split) for tokens in stage.scored_sets}
+def _scored_tokens(stage: Training, reader: InputReader) -> dict[str, Tokens]:
+    splits = {name: reader.read(stage.prepare, name) for name in stage.prepare.spec["texts"] if name != "train"}
+    return splits | {tokens.key: reader.read(tokens, PrepareSet.split) for tokens in stage.scored_sets}
 
 
 def _keep_if_best(model: Classifier, stage: Training, logits: list[np.ndarray], context: Context, last: bool) -> None:
@@ -96,7 +99,7 @@ def _keep_if_best(model: Classifier, stage: Training, logits: list[np.ndarray], 
 
 
 def _weights(model: Classifier) -> bytes:
-    return save({name: tensor.cpu().contiguous().clone() for name, tensor in model.state_dict().items()})
+    return save({name: tensor.cpu().contiguous().clone() for name, tensor in model.trained_state().items()})
 
 
 def _finish(store: Store, stage: Training, model: Classifier, saved: Checkpoints, group: ProcessGroup) -> None:

@@ -16,7 +16,7 @@ from orchestrator.execution.here import compute_here
 from orchestrator.stages.infer import Infer
 from orchestrator.stages.train import Predicts, Training
 from trainers.errors import InputError
-from trainers.models.classifiers import load_tokenizer
+from trainers.models.building import load_tokenizer
 from trainers.models.exported import Description, save_model
 
 from ...tiny_models import WORDS, write_model

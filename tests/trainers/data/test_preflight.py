@@ -1,7 +1,7 @@
 from trainers.data.corpus import Ledger, load_corpus
 from trainers.data.preflight import find_repeats, leaked_rows, text_shares
 from trainers.data.settings import DataSettings
-from trainers.models.classifiers import load_tokenizer
+from trainers.models.building import load_tokenizer
 
 
 def corpus_of(folder, **settings):

@@ -8,7 +8,7 @@ import torch
 
 from trainers.data.tokens import tokenize
 from trainers.methods import METHODS
-from trainers.models.classifiers import load_tokenizer
+from trainers.models.building import load_tokenizer
 from trainers.training.batch import Batch, Training
 from trainers.training.objective import Objective
 

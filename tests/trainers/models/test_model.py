@@ -8,8 +8,8 @@ import transformers
 
 from trainers.data.tokens import tokenize
 from trainers.errors import InputError
+from trainers.models.building import build_classifier, load_tokenizer
 from trainers.models.check import load_checked
-from trainers.models.classifiers import build_classifier, load_tokenizer
 from trainers.models.pretrained import ModelSettings, locate
 from trainers.training.distributed import ProcessGroup
 from trainers.training.inference import infer, model_inputs, predict

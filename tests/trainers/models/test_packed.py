@@ -7,7 +7,7 @@ import transformers
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from trainers.models.classifiers import build_classifier
+from trainers.models.building import build_classifier
 from trainers.models.packed import first_token, mean_token, packs, states_before
 
 

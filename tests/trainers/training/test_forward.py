@@ -2,7 +2,7 @@ import numpy as np
 import torch
 
 from trainers.data.tokens import tokenize
-from trainers.models.classifiers import build_classifier, load_tokenizer
+from trainers.models.building import build_classifier, load_tokenizer
 from trainers.training.batch import Pass
 from trainers.training.distributed import ProcessGroup
 from trainers.training.forward import Forward

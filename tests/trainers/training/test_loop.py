@@ -5,7 +5,7 @@ from transformers import AutoModelForSequenceClassification, get_linear_schedule
 
 from trainers.data.tokens import Tokens, tokenize
 from trainers.errors import TrainingError
-from trainers.models.classifiers import build_classifier, load_tokenizer
+from trainers.models.building import build_classifier, load_tokenizer
 from trainers.training.distributed import ProcessGroup
 from trainers.training.inference import infer, join_shards, predict
 from trainers.training.loop import TrainingTask, train

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from trainers.data.tokens import tokenize
-from trainers.models.classifiers import build_classifier, load_tokenizer
+from trainers.models.building import build_classifier, load_tokenizer
 from trainers.training.inference import model_inputs
 from trainers.training.optimizer import Optimizer
 from trainers.training.recipe import Recipe

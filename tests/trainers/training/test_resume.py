@@ -9,7 +9,7 @@ from hypothesis.extra.numpy import arrays
 
 from trainers.data.tokens import tokenize
 from trainers.methods import METHODS
-from trainers.models.classifiers import build_classifier, load_tokenizer
+from trainers.models.building import build_classifier, load_tokenizer
 from trainers.training.distributed import ProcessGroup
 from trainers.training.loop import TrainingTask, train
 from trainers.training.objective import Objective

@@ -13,7 +13,7 @@ from sklearn import metrics
 
 from orchestrator.commands.evaluate import evaluate
 from tests.tiny_models import FAMILIES, WORDS, Family, located, write_model
-from trainers.models.classifiers import build_classifier, load_tokenizer
+from trainers.models.building import build_classifier, load_tokenizer
 from trainers.models.exported import Description, save_model
 
 RANDOM = np.random.default_rng(0)
