@@ -17,7 +17,7 @@ class LaterRecipe(Recipe):
 
 
 class LaterModel(ModelSettings):
-    pooling: Annotated[str, Released("first")] = "first"
+    scaling: Annotated[str, Released("none")] = "none"
 
 
 class LaterSweep(sweep.SweepSettings):
@@ -42,7 +42,7 @@ def keys(tiny, tmp_path):
     ("released_value", "other_value", "changed"),
     [
         ("train.warmup=0", "train.warmup=0.1", {"identify", "infer", "detect", "final"}),
-        ("model.pooling=first", "model.pooling=mean", {"identify", "infer", "detect", "final"}),
+        ("model.scaling=none", "model.scaling=unit", {"identify", "infer", "detect", "final"}),
         ("methods.jtt.margin=0", "methods.jtt.margin=0.1", {"detect"}),
     ],
 )
