@@ -4,15 +4,27 @@ BIN := $(VENV)/bin
 
 .PHONY: install demo test test-faults test-cluster lint
 
+# Python compiles a module when it is first imported. If it could not keep the result, every process would do so anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 install: $(VENV)/.installed
 
-$(VENV)/.installed: pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed: make PYTHON=python3.11")'
-	$(PYTHON) -m venv $(VENV)
+# pip does not compile what `make demo` has installed, which matters to those who forbid Python to.
+$(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/python -m pip install -c constraints.txt -e '.[dev]'
+	$(if $(PYTHONDONTWRITEBYTECODE),$(BIN)/python -m compileall -qq -j 0 $(VENV)/lib || true)
+	touch $@ $(VENV)/.runnable
+
+# No tools for developers, and no compiling: the demo imports few of the installed modules.
+$(VENV)/.runnable: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/python -m pip install --no-compile -c constraints.txt -e .
 	touch $@
 
-demo: install
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+
+demo: $(VENV)/.runnable
 	$(BIN)/robust-sweep run quickstart
 
 # Most tests wait on one core. The tests of a file share their sweeps, so they stay in one process. At their usual low
