@@ -10,9 +10,12 @@ from orchestrator.cluster.log import LOG_NAME
 from orchestrator.planning.estimate import footprint
 from orchestrator.planning.plan import Plan
 from orchestrator.planning.resources import allocate, this_machine
+from orchestrator.stages.base import Resource, stage_types
 from orchestrator.stages.context import Context
 from orchestrator.stages.model_files import publish_model
 from orchestrator.store.stages import SCRATCH, Store
+
+_ON_WORKERS = (Resource.TRAINER, Resource.WORKER)
 
 
 def context_of(plan: Plan) -> Context:
@@ -34,11 +37,14 @@ def attach(plan: Plan, address: str | None, doing: Callable[[str], None]) -> Ite
     doing("Joining the cluster" if address else "Starting Ray")
     try:
         with connect(address, machine, resources.workers > 1, log):
+            from orchestrator.cluster.launchers import warm_up
             from orchestrator.cluster.ray_backend import RayBackend
             from orchestrator.cluster.survey import capacity, check_nodes
 
             nodes = capacity() if address else [machine]
             allocation = allocate(resources, nodes, plan.trials, footprint(plan))
+            if not address:  # a cluster may have other work, and would start nodes for this
+                warm_up(allocation, sum(stage_types()[step.name].resource in _ON_WORKERS for step in plan.new_steps()))
             if len(nodes) > 1:
                 doing("Checking the nodes, and starting one if none can train")
                 check_nodes(root, scratch, allocation)

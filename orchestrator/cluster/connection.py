@@ -30,7 +30,23 @@ _LOCAL = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite its name: loopback only, on Linux too
     "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
     "NCCL_SOCKET_IFNAME": "lo",
+    "RAY_preload_python_modules": "orchestrator.cluster.worker_start",
 }
+# torch aligns each tensor, and glibc keeps the few bytes that this cuts off in caches of small blocks. There they stop
+# freed tensors from merging, so a worker's heap fills with holes. glibc reads these only as a process starts.
+HEAP = {
+    "glibc.malloc.tcache_count": 0,
+    "glibc.malloc.mxfast": 0,
+    # A heap without holes would otherwise go back to the system after each step, and be faulted in again.
+    "glibc.malloc.mmap_threshold": 32 << 20,
+    "glibc.malloc.trim_threshold": 256 << 20,
+}
+
+
+def heap_tunables() -> str:
+    """`GLIBC_TUNABLES` for a worker. Those that the user has set come last, and so win."""
+    ours = [f"{name}={value}" for name, value in HEAP.items()]
+    return ":".join(filter(None, [*ours, os.environ.get("GLIBC_TUNABLES")]))
 
 
 @contextmanager
@@ -55,6 +71,7 @@ def connect(address: str | None, machine: Node, dashboard: bool, log: Path) -> I
                 _join(address)
             else:
                 _start(machine, dashboard)
+                stack.callback(ray_private.kill_autoscaler)
         yield
 
 
@@ -76,6 +93,7 @@ def _start(machine: Node, dashboard: bool) -> None:
     ray_private.listen_on_loopback_only()
     home = _private_home()
     inherited = {"HOME": str(home), "HF_HOME": HF_HOME, "HF_HUB_OFFLINE": "1", "PYTHONUSERBASE": site.getuserbase()}
+    inherited["GLIBC_TUNABLES"] = heap_tunables()
     aws = {"SHARED_CREDENTIALS_FILE": Path.home() / ".aws/credentials", "CONFIG_FILE": Path.home() / ".aws/config"}
     for name, default in (aws | {"EC2_METADATA_DISABLED": "true"}).items():
         inherited[f"AWS_{name}"] = os.environ.get(f"AWS_{name}", str(default))

@@ -19,6 +19,7 @@ from orchestrator.stages.context import Context
 from orchestrator.stages.model_files import fetched_model
 
 REPORT_SECONDS = 1
+GARBAGE_THRESHOLD = 700  # Python's own, which `worker_start` has raised. Garbage may now hold tensors.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +44,18 @@ def launch(stage: Stage, sent: Launch) -> "ray.ObjectRef[None]":
         return _with_ddp.options(scheduling_strategy=beside_driver).remote(stage, sent)
     task = _on_gpu if allocation.gpus else _on_cpus
     return task.options(num_cpus=allocation.cpus, num_gpus=allocation.gpus).remote(stage, sent)
+
+
+def warm_up(allocation: Allocation, stages: int) -> None:
+    """Has the workers of the first `stages` stages import their libraries now, where those workers are reused."""
+    if allocation.workers == 1 and not allocation.gpus:
+        for _ in range(min(stages, allocation.concurrent)):
+            _import_early.options(num_cpus=allocation.cpus).remote()
+
+
+@ray.remote(max_retries=0)
+def _import_early() -> None:
+    _import_libraries()
 
 
 @ray.remote(num_cpus=1, max_retries=0)
@@ -99,6 +112,7 @@ def _import_libraries() -> None:
         import_module("transformers.modeling_utils")
     finally:
         gc.freeze()
+        gc.set_threshold(GARBAGE_THRESHOLD)
         gc.enable()
 
 

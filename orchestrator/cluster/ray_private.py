@@ -23,6 +23,14 @@ def listen_on_loopback_only() -> None:
     ray_constants.ENABLE_RAY_CLUSTER = False
 
 
+def kill_autoscaler() -> None:
+    """Of the Ray that this process has started. `ray.shutdown` would wait a second for it, in vain."""
+    from ray._private.worker import _global_node
+
+    if _global_node:
+        _global_node.kill_monitor(check_alive=False)
+
+
 def torch_backend() -> Any:
     """The class with which Ray Train sets up torch's process group."""
     from ray.train.torch.config import _TorchBackend

@@ -83,7 +83,7 @@ def _execute(plan: Plan, references: References, address: str | None, progress: 
 
         # The data's warnings come before the wait, as well as under the table.
         display.warn(warnings + (data_warnings(plan, checks) if has_work else []))
-        execution = Execution(plan, address, display, record)
+        execution = Execution(plan, address, display, record, meanwhile=tracker.open)
 
         def complete() -> tuple[list[Trial], Results, str | None]:
             trials = execution.run()

@@ -26,10 +26,21 @@ OnEnded = Callable[[Trial, str | None], None]
 
 
 class Execution:
-    """`on_ended` hears of each trial once, with the cause if it failed."""
+    """`on_ended` hears of each trial once, with the cause if it failed.
 
-    def __init__(self, plan: Plan, address: str | None, progress: Progress, on_ended: OnEnded) -> None:
+    `meanwhile` is called while the workers import their libraries, when the driver would only wait.
+    """
+
+    def __init__(
+        self,
+        plan: Plan,
+        address: str | None,
+        progress: Progress,
+        on_ended: OnEnded,
+        meanwhile: Callable[[], None] = lambda: None,
+    ) -> None:
         self._plan, self._address, self._progress, self._on_ended = plan, address, progress, on_ended
+        self._meanwhile = meanwhile
         self._computed: dict[str, Stage] = {}
         self._claimed = {model_stage(plan.pretrained).key}
         self._names: dict[str, str] = {}  # for each job, a trial that needs it
@@ -56,6 +67,7 @@ class Execution:
         if not search.finished:
             with attach(self._plan, self._address, self._progress.doing) as backend:
                 backend.search(search, partial(self._soon, self._add), partial(self._soon, self._search_ended))
+                self._meanwhile()  # only now, or Tune's trials might take the workers that have warmed up
                 self._loop(backend)
         while self._unrecorded:
             self._on_ended(*self._unrecorded.popleft())

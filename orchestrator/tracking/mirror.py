@@ -15,7 +15,14 @@ from orchestrator.tracking.content import sweep_artifacts, sweep_metrics
 from orchestrator.tracking.description import sweep_description
 from orchestrator.tracking.records import KEY_TAG, TRACKING_FORMAT, Record
 from orchestrator.tracking.relocation import ARTIFACTS, relocate
-from orchestrator.tracking.server import DATABASE, database_uri, has_tracking_server, import_mlflow, mlflow_cause
+from orchestrator.tracking.server import (
+    DATABASE,
+    TrackingError,
+    database_uri,
+    has_tracking_server,
+    import_mlflow,
+    mlflow_cause,
+)
 from orchestrator.tracking.views import LATEST_TAG, OUR_VIEWS, PARENT_TAG, view_tags
 
 import_mlflow()
@@ -27,10 +34,6 @@ FORMAT_TAG = "robust_sweep.format"
 CONTENT_TAG = "robust_sweep.content"
 DESCRIPTION_TAG = "mlflow.note.content"
 DESCRIBED_TAG = "robust_sweep.description"  # a digest of the description as we wrote it
-
-
-class TrackingError(Exception):
-    """MLflow's database or server cannot be written to."""
 
 
 class Mirror:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from orchestrator.results.files import read_results, write_results
 from orchestrator.results.hashes import read_hashes
 from orchestrator.store.root import Root, StoreError
-from orchestrator.tracking.mirror import Mirror, TrackingError
+from orchestrator.tracking.mirror import Mirror
 from orchestrator.tracking.records import FOLDER, Record, read_records
-from orchestrator.tracking.server import DATABASE, has_tracking_server
+from orchestrator.tracking.server import DATABASE, TrackingError, has_tracking_server
 from trainers.errors import InputError
 
 

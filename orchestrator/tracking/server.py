@@ -36,9 +36,17 @@ QUIET = {
 }
 
 
-def import_mlflow() -> Any:
-    """MLflow, with its telemetry off unless the user's environment says otherwise."""
+class TrackingError(Exception):
+    """MLflow's database or server cannot be written to."""
+
+
+def quieten_mlflow() -> None:
+    """Turns MLflow's telemetry off, here and in later child processes, unless the user's environment says otherwise."""
     os.environ.update({**QUIET, **os.environ})
+
+
+def import_mlflow() -> Any:
+    quieten_mlflow()
     import mlflow
 
     # It prints a traceback for each database error that it raises.

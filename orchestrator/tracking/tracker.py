@@ -5,7 +5,7 @@ Only the driver writes. No fault of MLflow's stops a sweep, since the store has 
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from orchestrator.config.grid import Trial
 from orchestrator.planning.plan import Plan
@@ -18,8 +18,11 @@ from orchestrator.stages.inputs import TrialInputs
 from orchestrator.stages.train import FirstTraining, training_spec
 from orchestrator.store.stages import StageId, digest
 from orchestrator.tracking.content import sweep_params, trial_metrics
-from orchestrator.tracking.mirror import Mirror, TrackingError
 from orchestrator.tracking.records import Record, write_record
+from orchestrator.tracking.server import TrackingError, quieten_mlflow
+
+if TYPE_CHECKING:
+    from orchestrator.tracking.mirror import Mirror
 
 
 class Tracker:
@@ -37,10 +40,17 @@ class Tracker:
         self._key = digest([plan.sweep.name, plan.texts_key, plan.scoring_key, self._params, checkpoint])
         self._records: dict[Trial, Record] = {}
         self._mirror: Mirror | None = None
+        self._opened = False
 
     def __enter__(self) -> Self:
-        self._copy([])
+        quieten_mlflow()
         return self
+
+    def open(self) -> None:
+        """Imports MLflow and starts the sweep's run, which takes seconds. The first trial does so at the latest."""
+        if not self._opened:
+            self._opened = True
+            self._copy([])
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         if kind is not None and self._mirror:
@@ -65,6 +75,7 @@ class Tracker:
             metrics = trial_metrics(outcome, info, plan.sweep.settings.select)
             record = self._record(key, str(trial), True, params, tags, metrics=metrics, **times)
         self._records[trial] = record
+        self.open()
         if self._mirror:  # one that is down gets its next try at the end
             self._copy([record])
 
@@ -97,6 +108,8 @@ class Tracker:
         return record
 
     def _copy(self, records: list[Record]) -> None:
+        from orchestrator.tracking.mirror import Mirror
+
         try:
             self._mirror = self._mirror or Mirror(self._plan.root, self._plan.sweep.name, self._key)
             for record in records:

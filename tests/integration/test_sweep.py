@@ -1,8 +1,10 @@
 """One sweep of ERM, JTT and JTT-m on real Ray and MLflow, and what follows from running it again."""
 
 import csv
+import os
 import random
 import shutil
+import sys
 from collections import defaultdict
 from pathlib import Path
 
@@ -214,3 +216,16 @@ def test_distances_from_ray_tasks_equal_scikit_learns(cluster):
     for label in (0, 1):
         rows = embeddings[labels == label]
         np.testing.assert_allclose(squared[labels == label], EmpiricalCovariance().fit(rows).mahalanobis(rows))
+
+
+def test_a_local_worker_starts_with_the_heaps_settings_and_few_collections(cluster):
+    import ray
+
+    @ray.remote
+    def state():
+        return os.environ["GLIBC_TUNABLES"].split(":"), "orchestrator.cluster.worker_start" in sys.modules
+
+    tunables, preloaded = ray.get(state.remote())
+    assert "glibc.malloc.tcache_count=0" in tunables
+    assert preloaded
+    assert "tcache_count" not in os.environ.get("GLIBC_TUNABLES", "")

@@ -8,6 +8,7 @@ from ruamel.yaml import YAML
 
 from orchestrator import InputError
 from orchestrator.cluster.autoscaler import still_to_come
+from orchestrator.cluster.connection import heap_tunables
 from orchestrator.config.sweep import Resources
 from orchestrator.planning.resources import Allocation, Node, allocate
 
@@ -56,3 +57,11 @@ def test_the_resource_check_counts_the_gpus_that_the_autoscaler_can_add(present)
 def test_the_overall_limit_caps_the_node_types_and_own_machines_add_nothing():
     assert len(still_to_come([GPU], prepared("cluster.yaml") | {"max_workers": 3})) == 2
     assert still_to_come([], prepared("deploy/own_machines.yaml")) == still_to_come([], {}) == []
+
+
+def test_nodes_get_the_heap_settings_of_local_workers_and_a_users_own_come_last(monkeypatch):
+    monkeypatch.delenv("GLIBC_TUNABLES", raising=False)
+    ours = heap_tunables()
+    assert f"'export GLIBC_TUNABLES={ours}'" in (TOP / "deploy/install.sh").read_text()
+    monkeypatch.setenv("GLIBC_TUNABLES", "glibc.malloc.tcache_count=7")
+    assert heap_tunables() == f"{ours}:glibc.malloc.tcache_count=7"

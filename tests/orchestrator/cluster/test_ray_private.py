@@ -26,7 +26,8 @@ def test_the_installed_ray_still_has_the_settings_that_it_changes():
     from ray._private import ray_constants
 
     tree = ast.parse(Path(ray_private.__file__).read_text("utf-8"))
-    changed = {node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
+    targets = [target for node in ast.walk(tree) if isinstance(node, ast.Assign) for target in node.targets]
+    changed = {target.attr for target in targets if isinstance(target, ast.Attribute)}
     defined = Path(ray_constants.__file__).read_text("utf-8")
     assert len(changed) == 2
     assert all(f"\n{name} = " in defined for name in changed)
