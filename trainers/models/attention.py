@@ -1,5 +1,6 @@
 """Attention for packed tokens, computed among rows of similar length. A slot is one head of one token."""
 
+import math
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -13,16 +14,6 @@ from trainers.models.dropout import draw_mask, drop
 BUCKET_TOKENS = 32  # each row is padded to a multiple of this. With 16, softmax loses more than the products gain.
 
 
-class _Bucket(NamedTuple):
-    rows: np.ndarray
-    tokens: np.ndarray  # (rows, length): places among the packed tokens. Padding repeats the row's first.
-    real: np.ndarray  # (rows, length)
-
-    def bias(self, heads: int, dtype: torch.dtype) -> Tensor:
-        """What hides the padding from softmax: (rows × heads, 1, length)."""
-        return torch.from_numpy(np.where(self.real, 0, -np.inf).repeat(heads, axis=0)[:, None]).to(dtype)
-
-
 class _Route(NamedTuple):
     """Moves slots between two orders. Packed: by token, part and head. Spread: by part, bucket, row, head and token."""
 
@@ -30,18 +21,24 @@ class _Route(NamedTuple):
     packed: Tensor
 
 
+class _Layout(NamedTuple):
+    shapes: list[tuple[int, int]]  # of each bucket: rows × heads, and length
+    inputs: _Route  # of three parts: queries, keys and values
+    output: _Route  # of one part
+    bias: Tensor  # for each spread slot of a part: −∞ at padding
+    padding: Tensor  # the spread slots that are no token's
+
+
 class Buckets:
     """The rows of a packed batch, sorted into buckets of equal padded length, in which attention is computed."""
 
     def __init__(self, lengths: np.ndarray, heads: int, tokens: int, dtype: torch.dtype) -> None:
         """The rows lie end to end, and may be followed by spare tokens, up to `tokens`."""
-        starts, padded = np.cumsum(lengths) - lengths, -(-lengths // BUCKET_TOKENS) * BUCKET_TOKENS
         self.heads, self.real_tokens, self._tokens, self._dtype = heads, int(lengths.sum()), tokens, dtype
-        self._buckets = []
-        for length in np.unique(padded):
-            rows, positions = np.flatnonzero(padded == length), np.arange(length)
-            real = positions < lengths[rows, None]
-            self._buckets.append(_Bucket(rows, starts[rows, None] + positions * real, real))
+        self._padded = -(-lengths // BUCKET_TOKENS) * BUCKET_TOKENS
+        positions = np.arange(self._padded.max())
+        self._real = positions < lengths[:, None]  # (rows, length)
+        self._places = (np.cumsum(lengths) - lengths)[:, None] + positions * self._real  # padding repeats the first
 
     def attend(self, projected: Tensor, dropout: nn.Dropout) -> Tensor:
         """The attention output, (tokens, width), from queries, keys and values side by side, (tokens, 3 × width)."""
@@ -55,55 +52,49 @@ class Buckets:
         No token's key or value is computed, since q · (K x) = (Kᵀ q) · x and Σ p (V x) = V (Σ p x). The key's bias
         adds the same to all of a query's scores, which softmax ignores.
         """
-        width, sizes = hidden.shape[1], [len(each.rows) for each in self._buckets]
-        order = torch.from_numpy(np.concatenate([each.rows for each in self._buckets]))
-        places = torch.from_numpy(np.concatenate([each.tokens for each in self._buckets], axis=None))
-        queries = queries.index_select(0, order).view(len(order), self.heads, -1).transpose(0, 1)
-        probes = torch.bmm(queries * queries.shape[2] ** -0.5, key.view(self.heads, -1, width)).transpose(0, 1)
-        spread = hidden.index_select(0, places).split([each.tokens.size for each in self._buckets])
-        sums, totals = [], []
-        for bucket, probe, states in zip(self._buckets, probes.split(sizes), spread, strict=True):
-            states = states.view(len(probe), -1, width)
-            shares = drop(torch.baddbmm(bucket.bias(1, probe.dtype), probe, states.mT).softmax(dim=2), dropout)
-            sums.append(torch.bmm(shares, states))  # (rows, heads, width)
-            totals.append(shares.sum(dim=2, keepdim=True))  # 1, but for dropout
-        mixed = torch.bmm(torch.cat(sums).transpose(0, 1), value.view(self.heads, -1, width).mT).transpose(0, 1)
-        mixed = torch.addcmul(mixed, torch.cat(totals), value_bias.view(self.heads, -1))
-        return mixed.flatten(1).index_select(0, order.argsort())
+        (rows, length), width, heads = self._real.shape, hidden.shape[1], self.heads
+        states = hidden.index_select(0, torch.from_numpy(self._places.ravel())).view(rows, length, width)
+        probes = torch.bmm(queries.view(rows, heads, -1).transpose(0, 1), key.view(heads, -1, width)).transpose(0, 1)
+        bias = _hiding(self._real[:, None], hidden.dtype)
+        shares = drop(torch.baddbmm(bias, probes, states.mT, alpha=(width // heads) ** -0.5).softmax(dim=2), dropout)
+        mixed = torch.bmm(torch.bmm(shares, states).transpose(0, 1), value.view(heads, -1, width).mT).transpose(0, 1)
+        totals = shares.sum(dim=2, keepdim=True)  # 1, but for dropout
+        return torch.addcmul(mixed, totals, value_bias.view(heads, -1)).reshape(rows, width)
 
     @cached_property
-    def biases(self) -> list[Tensor]:
-        return [bucket.bias(self.heads, self._dtype) for bucket in self._buckets]
+    def layout(self) -> _Layout:
+        order, heads = np.argsort(self._padded, kind="stable"), self.heads
+        lengths, counts = np.unique(self._padded, return_counts=True)
+        # Each of these is (rows × heads, length), by bucket. Its slots within the padded length are the spread ones.
+        kept = (np.arange(self._real.shape[1]) < self._padded[order, None]).repeat(heads, axis=0)
+        real = self._real[order].repeat(heads, axis=0)[kept]
+        token = self._places[order].repeat(heads, axis=0)[kept]
+        head = (np.arange(len(kept)) % heads).repeat(self._padded[order].repeat(heads))
+        output, parts = token * heads + head, np.arange(3)[:, None]
+        back = np.zeros(self._tokens * heads, np.int64)
+        back[output[real]] = np.flatnonzero(real)
+        inputs = output + (2 * token + parts) * heads, back.reshape(-1, 1, heads) + parts * len(real)
+        return _Layout(
+            shapes=list(zip((counts * heads).tolist(), lengths.tolist(), strict=True)),
+            inputs=_Route(*(torch.from_numpy(each.ravel()) for each in inputs)),
+            output=_Route(torch.from_numpy(output), torch.from_numpy(back)),
+            bias=_hiding(real, self._dtype),
+            padding=torch.from_numpy(np.flatnonzero(~real)),
+        )
 
-    @cached_property
-    def padding(self) -> Tensor:
-        """The spread slots that are no token's."""
-        real = np.concatenate([each.real.repeat(self.heads, axis=0) for each in self._buckets], axis=None)
-        return torch.from_numpy(np.flatnonzero(~real))
 
-    @cached_property
-    def routes(self) -> dict[int, _Route]:
-        """By the number of parts: three for the inputs, and one for the output."""
-        heads, spread, slots = np.arange(self.heads), [], 0
-        packed = np.zeros((self._tokens, 1, self.heads), np.int64)
-        for _, tokens, real in self._buckets:
-            spread.append(np.broadcast_to(tokens[:, None], (len(tokens), self.heads, tokens.shape[1])))
-            numbers = slots + np.arange(spread[-1].size).reshape(spread[-1].shape)
-            packed[tokens[real], 0] = numbers.transpose(0, 2, 1)[real]
-            slots += numbers.size
-        token = np.concatenate(spread, axis=None)
-        head = np.concatenate([np.broadcast_to(heads[:, None], each.shape) for each in spread], axis=None)
-        routes = {}
-        for count in (1, 3):
-            parts = np.arange(count)[:, None]
-            there, back = token * (count * self.heads) + head + parts * self.heads, packed + parts * slots
-            routes[count] = _Route(torch.from_numpy(there.ravel()), torch.from_numpy(back.ravel()))
-        return routes
+def _hiding(real: np.ndarray, dtype: torch.dtype) -> Tensor:
+    """What is added to the scores so that softmax leaves out the padding."""
+    return torch.from_numpy(np.where(real, np.float32(0), np.float32(-np.inf))).to(dtype)
 
-    def split(self, slots: Tensor) -> list[Tensor]:
-        """One part's spread slots, as a view for each bucket: (rows × heads, length, head width)."""
-        pieces = slots.split([bias.numel() for bias in self.biases])
-        return [piece.view(len(bias), -1, slots.shape[1]) for piece, bias in zip(pieces, self.biases, strict=True)]
+
+def _views(flat: Tensor, shapes: list[tuple[int, int, int]]) -> list[Tensor]:
+    """Consecutive pieces of a contiguous tensor. It takes one call for each, where `split` and `view` take two."""
+    views, start = [], int(flat.storage_offset())
+    for shape in shapes:
+        views.append(flat.as_strided(shape, (shape[1] * shape[2], shape[2], 1), start))
+        start += math.prod(shape)
+    return views
 
 
 class _Attention(torch.autograd.Function):
@@ -111,36 +102,41 @@ class _Attention(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, projected: Tensor, buckets: Buckets, dropout: nn.Dropout) -> Tensor:
-        width = projected.shape[1] // (3 * buckets.heads)
-        spread = projected.view(-1, width).index_select(0, buckets.routes[3].spread).view(3, -1, width)
-        mixed, saved = torch.empty_like(spread[0]), []
-        for bias, query, key, value, out in zip(buckets.biases, *map(buckets.split, (*spread, mixed)), strict=True):
+        layout, width = buckets.layout, projected.shape[1] // (3 * buckets.heads)
+        shapes, count = [(*shape, width) for shape in layout.shapes], len(layout.shapes)
+        squares = [(rows, length, length) for rows, length in layout.shapes]
+        inputs = _views(projected.view(-1, width).index_select(0, layout.inputs.spread), 3 * shapes)
+        biases = _views(layout.bias, [(rows, 1, length) for rows, length in layout.shapes])
+        mask = draw_mask([sum(map(math.prod, squares))], projected.dtype, dropout)
+        masks = [None] * count if mask is None else _views(mask, squares)
+        mixed, saved = projected.new_empty(len(layout.bias), width), []
+        for bucket, (bias, mask, out) in enumerate(zip(biases, masks, _views(mixed, shapes), strict=True)):
+            query, key, value = inputs[bucket::count]
             shares = torch.baddbmm(bias, query, key.mT, alpha=width**-0.5).softmax(dim=2)
-            mask = draw_mask(shares.shape, shares.dtype, dropout)
             torch.bmm(shares if mask is None else shares * mask, value, out=out)
-            saved += [shares, mask]
-        ctx.buckets = buckets
-        ctx.save_for_backward(spread, *saved)
-        return mixed.index_select(0, buckets.routes[1].packed).view(len(projected), -1)
+            saved += [query, key, value, shares, mask]
+        ctx.buckets, ctx.shapes = buckets, shapes
+        ctx.save_for_backward(*saved)
+        return mixed.index_select(0, layout.output.packed).view(len(projected), -1)
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
-        buckets, (spread, *saved) = ctx.buckets, ctx.saved_tensors
-        width, spread_grads = spread.shape[2], torch.empty_like(spread)
-        mixed_grad = grad.reshape(-1, width).index_select(0, buckets.routes[1].spread)
-        mixed_grad.index_fill_(0, buckets.padding, 0)
-        pieces = map(buckets.split, (*spread, *spread_grads, mixed_grad))
-        for shares, mask, query, key, value, query_grad, key_grad, value_grad, out_grad in zip(
-            saved[::2], saved[1::2], *pieces, strict=True
-        ):
-            torch.bmm((shares if mask is None else shares * mask).mT, out_grad, out=value_grad)
-            shares_grad = torch.empty_like(shares).baddbmm_(out_grad, value.mT, beta=0, alpha=width**-0.5)
+        layout, shapes, saved, width = ctx.buckets.layout, ctx.shapes, ctx.saved_tensors, ctx.shapes[0][2]
+        mixed_grad = grad.reshape(-1, width).index_select(0, layout.output.spread).index_fill_(0, layout.padding, 0)
+        spread = grad.new_empty(3 * len(mixed_grad), width)
+        input_grads = _views(spread, 3 * shapes)
+        for bucket, out_grad in enumerate(_views(mixed_grad, shapes)):
+            query, key, value, shares, mask = saved[5 * bucket : 5 * bucket + 5]
+            query_grad, key_grad, value_grad = input_grads[bucket :: len(shapes)]
+            work = torch.empty_like(shares)
+            torch.bmm((shares if mask is None else torch.mul(shares, mask, out=work)).mT, out_grad, out=value_grad)
+            shares_grad = work.baddbmm_(out_grad, value.mT, beta=0, alpha=width**-0.5)
             if mask is not None:
                 shares_grad.mul_(mask)
             scores_grad = torch._softmax_backward_data(shares_grad, shares, 2, shares.dtype)
             torch.bmm(scores_grad, key, out=query_grad)
             torch.bmm(scores_grad.mT, query, out=key_grad)
-        packed = spread_grads.view(-1, width).index_select(0, buckets.routes[3].packed).view(len(grad), -1)
-        packed[buckets.real_tokens :] = 0
+        packed = spread.index_select(0, layout.inputs.packed).view(len(grad), -1)
+        packed[ctx.buckets.real_tokens :] = 0
         return packed, None, None

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 import torch
@@ -28,5 +29,10 @@ def draw_mask(shape: Sequence[int], dtype: torch.dtype, module: torch.nn.Dropout
     if dtype.itemsize != 2:
         return torch.from_numpy((draws >= dropped).view(np.uint8)).view(*shape).to(dtype).mul_(scale)
     # Writing the scale's bits over the draws saves a new array and a pass over it.
-    np.multiply(draws >= dropped, torch.tensor(scale, dtype=dtype).view(torch.uint16).numpy(), out=draws)
+    np.multiply(draws >= dropped, _bits(scale, dtype), out=draws)
     return torch.from_numpy(draws).view(dtype).view(*shape)
+
+
+@cache
+def _bits(value: float, dtype: torch.dtype) -> np.uint16:
+    return np.uint16(torch.tensor(value, dtype=dtype).view(torch.uint16).item())

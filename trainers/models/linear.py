@@ -14,9 +14,11 @@ _FEW_ROWS = 128  # below this, building a oneDNN kernel takes longer than it sav
 
 def is_plain(layer: Any) -> bool:
     """Whether `linear` can compute the layer: torch's own, or that with one peft LoRA adapter and no extras."""
-    if not hasattr(layer, "lora_A"):
-        return type(layer) is nn.Linear and layer.bias is not None
-    if layer.merged or layer.disable_adapters or layer.lora_variant or len(layer.active_adapters) != 1:
+    if type(layer) is nn.Linear:
+        return layer.bias is not None
+    if not hasattr(layer, "lora_A") or len(layer.active_adapters) != 1:
+        return False
+    if layer.merged or layer.disable_adapters or layer.lora_variant:
         return False
     (name,) = layer.active_adapters
     if name not in layer.lora_A or layer.lora_B[name].bias is not None:
@@ -26,25 +28,24 @@ def is_plain(layer: Any) -> bool:
 
 def weight_of(layer: Any) -> Tensor:
     """The layer's weight, with its adapter added."""
-    return torch.addmm(layer.weight, *_adapter(layer)) if hasattr(layer, "lora_A") else layer.weight
+    return layer.weight if type(layer) is nn.Linear else torch.addmm(layer.weight, *_adapter(layer))
 
 
 def linear(values: Tensor, *layers: Any) -> Tensor:
     """The layers' outputs side by side, in the type of `values`, which is (tokens, width). Autocast must be off."""
-    adapted = [hasattr(layer, "lora_A") for layer in layers]
+    if len(values) < _FEW_ROWS and len(layers) == 1 and values.dtype == layers[0].weight.dtype:
+        return layers[0](values)  # type: ignore[no-any-return]
+    adapted = [type(layer) is not nn.Linear for layer in layers]
     if any(adapted) and not all(adapted):
         return torch.cat([linear(values, layer) for layer in layers], dim=1)
-    bias = _stacked([layer.bias for layer in layers]).to(values.dtype)
-    if not any(adapted):
-        weight = _stacked([layer.weight.to(values.dtype) for layer in layers])
-        return _Linear.apply(values, weight, bias, None, None)  # type: ignore[no-any-return,no-untyped-call]
-    ups, downs = zip(*map(_adapter, layers), strict=True)
-    merged = [
-        torch.addmm(layer.weight, up.detach(), down.detach()).to(values.dtype)
-        for layer, up, down in zip(layers, ups, downs, strict=True)
-    ]
-    up, down = torch.block_diag(*ups).to(values.dtype), _stacked(downs).to(values.dtype)
-    return _Linear.apply(values, _stacked(merged), bias, up, down)  # type: ignore[no-any-return,no-untyped-call]
+    weights, bias, up, down = [layer.weight for layer in layers], _stacked([layer.bias for layer in layers]), None, None
+    if any(adapted):
+        ups, downs = zip(*map(_adapter, layers), strict=True)
+        weights = [
+            torch.addmm(*each) for each in zip(weights, map(Tensor.detach, ups), map(Tensor.detach, downs), strict=True)
+        ]
+        up, down = torch.block_diag(*ups).to(values.dtype), _stacked(downs).to(values.dtype)
+    return _Linear.apply(values, _stacked(weights), bias, up, down)  # type: ignore[no-any-return,no-untyped-call]
 
 
 def _adapter(layer: Any) -> tuple[Tensor, Tensor]:
@@ -62,8 +63,9 @@ class _Linear(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, values: Tensor, weight: Tensor, bias: Tensor, up: Any, down: Any) -> Tensor:
+        weight = weight.to(values.dtype)  # autograd casts the gradients back
         ctx.save_for_backward(values, weight, up, down)
-        return _product(values, weight, bias)
+        return _product(values, weight, bias.to(values.dtype))
 
     @staticmethod
     @once_differentiable

@@ -90,7 +90,7 @@ class _Packed:
     def at_first_token(self, layer: Layer, hidden: Tensor) -> Tensor:
         """The layer's output for each row's first token: (rows, width).
 
-        Its attention is in fp32. Products this small take less time than building a bf16 kernel does.
+        It is computed in fp32. For products this small, casting to bf16 takes as long as it saves.
         """
         with torch.autocast("cpu", enabled=False):
             first = hidden.index_select(0, self.firsts)
@@ -99,11 +99,11 @@ class _Packed:
             mixed = self._buckets.attend_from_first(
                 queries, hidden, key, value, layer.value.bias, layer.attention_dropout
             )
-            return self._after_attention(layer, mixed.to(self._dtype), first)
+            return self._after_attention(layer, mixed, first)
 
     def _after_attention(self, layer: Layer, mixed: Tensor, hidden: Tensor) -> Tensor:
         hidden = _added(layer.attention_output, mixed, hidden)
-        return _added(layer.output, layer.activation(linear(hidden.to(self._dtype), layer.widen)), hidden)
+        return _added(layer.output, layer.activation(linear(hidden.to(mixed.dtype), layer.widen)), hidden)
 
     def _packed(self, padded: Tensor) -> Tensor:
         return padded.flatten(0, 1).index_select(0, self.places)

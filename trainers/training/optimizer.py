@@ -7,6 +7,7 @@ cleared. Without weight decay the rows that no text uses never change, so only t
 
 import weakref
 from collections.abc import Callable, Sequence
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,6 +21,7 @@ if TYPE_CHECKING:  # a bare GPU machine has no pydantic
 
 SGD_MOMENTUM = 0.9
 MOST_USED_SHARE = 0.4  # of the vocabulary. Above it, copying the rows costs about as much as it saves.
+_ADAM_STATE = ("exp_avg", "exp_avg_sq", "step")
 
 
 class Optimizer:
@@ -48,6 +50,7 @@ class Optimizer:
             {"params": self._stepped(matrices), "weight_decay": recipe.weight_decay},
             {"params": vectors, "weight_decay": 0.0},
         ]
+        self._adam_on_cpu = recipe.optimizer == "adamw" and all(each.is_cpu for each in weights)
         self._torch: torch.optim.Optimizer = (
             torch.optim.SGD(groups, lr=recipe.lr, momentum=SGD_MOMENTUM)
             if recipe.optimizer == "sgd"
@@ -67,10 +70,7 @@ class Optimizer:
             table.grad = None
             self._rows.get(table, table).grad = self._gradients[table].index_copy_(0, places, values)
             written.append((self._gradients[table], places))
-        for group in self._torch.param_groups:
-            group["lr"] = lr
-        self._torch.step()
-        self._torch.zero_grad()
+        self._update(lr)
         for gradient, places in written:
             gradient.index_fill_(0, places, 0)
         for table, rows in self._rows.items():
@@ -87,6 +87,25 @@ class Optimizer:
         for table, rows in self._rows.items():
             rows.copy_(table.detach()[self._used])
         self._torch.load_state_dict(self._converted(state, lambda _, whole: whole[self._used]))
+
+    def _update(self, lr: float) -> None:
+        """torch's step. For a small model on a CPU its Python takes as long as its kernel, so Adam's is called here."""
+        groups, state = self._torch.param_groups, self._torch.state
+        weights = [weight for group in groups for weight in group["params"]]
+        for group in groups:
+            group["lr"] = lr
+        if self._adam_on_cpu and all(weight.grad is not None and state.get(weight) for weight in weights):
+            for group in filter(itemgetter("params"), groups):
+                own, (beta1, beta2) = group["params"], group["betas"]
+                means, squares, steps = ([state[each][name] for each in own] for name in _ADAM_STATE)
+                settings = {name: group[name] for name in ("lr", "weight_decay", "eps", "amsgrad", "maximize")}
+                torch._foreach_add_(steps, torch.ones(()), alpha=1)
+                gradients = [each.grad for each in own]
+                torch._fused_adamw_(own, gradients, means, squares, [], steps, beta1=beta1, beta2=beta2, **settings)
+        else:  # which also makes the state, at the first step
+            self._torch.step()
+        for weight in weights:
+            weight.grad = None
 
     def _ask_for_sparse_gradients(self, networks: Sequence[nn.Module]) -> None:
         """Of the tables, for as long as this optimizer lives."""

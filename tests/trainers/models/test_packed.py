@@ -1,3 +1,4 @@
+import math
 from functools import partial
 
 import peft
@@ -177,13 +178,13 @@ def test_the_gradient_under_dropout_is_the_slope_of_the_output(summary):
 
 
 def test_the_first_token_alone_drops_attention_as_the_whole_layer_does(monkeypatch):
-    """Both are given a mask that drops every third key, after which a row's shares no longer add up to 1."""
+    """Both are given a mask that drops every fourth key, after which a row's shares no longer add up to 1."""
 
-    def every_third(shape, dtype, module):
-        return (1.5 * (torch.arange(shape[-1]) % 3 > 0)).to(dtype) if module.p else None
+    def every_fourth(shape, dtype, module):
+        return (1.5 * (torch.arange(math.prod(shape)) % 4 > 0)).to(dtype).view(*shape) if module.p else None
 
     for module in ("attention", "dropout"):
-        monkeypatch.setattr(f"trainers.models.{module}.draw_mask", every_third)
+        monkeypatch.setattr(f"trainers.models.{module}.draw_mask", every_fourth)
     encoder = encoder_of("bert", hidden_dropout_prob=0.0).train()
     inputs = small_batch(encoder, [7, 40, 1, 33])
     assert_stock(encoder, first_token(encoder, inputs), states_before(encoder, inputs, 3)[:, 0])
