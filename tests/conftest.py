@@ -87,9 +87,9 @@ class InThisProcess:
     def start(self, stage, on_end):
         try:
             if self._train and stage.resource is Resource.TRAINER:
-                self._train(stage, self._context)
+                self._train(stage, self._context.of(stage))
             else:
-                stage.run(self._context)
+                stage.run(self._context.of(stage))
         except Exception as error:
             on_end(error)
         else:

@@ -40,7 +40,7 @@ def export(folder: str, output: Path | None, name: str | None, method: str | Non
     if name is None:
         assert output
         _export(study, trial, output, f"Wrote {output}", chosen=method is not None)
-        _show_use(study, output)
+        _show_use(study, trial, output)
         return
 
     from orchestrator.tracking.registry import Registry
@@ -50,7 +50,7 @@ def export(folder: str, output: Path | None, name: str | None, method: str | Non
         place = output or Path(scratch, "model")
         _export(study, trial, place, f"Wrote {output}" if output else "Exported", chosen=method is not None)
         if output:
-            _show_use(study, output)
+            _show_use(study, trial, output)
         uri = registry.register(place)
     # A server's address may hold a password.
     connect = "" if registry.server else f"  mlflow.set_tracking_uri({json.dumps(registry.uri)})\n"
@@ -87,8 +87,8 @@ def _export(study: "Study", trial: "TrialRecord", folder: Path, done: str, chose
         tell("Warning: hardware rounds, and drops units, in its own way. The model card has this folder's own figures.")
 
 
-def _show_use(study: "Study", output: Path) -> None:
-    if study.results.settings.model.head == "stock":
+def _show_use(study: "Study", trial: "TrialRecord", output: Path) -> None:
+    if study.results.model_of(trial).head == "stock":
         click.echo(
             f'In Python: transformers.pipeline("text-classification", {json.dumps(str(output))}, truncation=True)'
             + (", which knows nothing of the threshold" if study.results.selection.threshold else "")

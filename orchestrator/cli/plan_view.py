@@ -24,7 +24,7 @@ def show_grid(console: Console, sweep: Sweep) -> None:
     # Other first models, and those that a search chooses, are counted with the stages.
     hooks = ("first_models", "stage_names")
     if not searched and not any(point.method.overrides(hook) for point in sweep.points for hook in hooks):
-        recipes = {point.identify for point in sweep.points if point.identify}
+        recipes = {(point.identify, repr(point.model)) for point in sweep.points if point.identify}
         headline += f", {counted(repeats * len(recipes), 'identification training')}"
     console.print(f"{headline}\n", style="bold")
     table = new_table(["Method", "Group labels"], ["Points" if searched else "Grid points", "Seeds", "Trials"])

@@ -89,7 +89,7 @@ def plan(sweep: str, overrides: tuple[str, ...], out: str) -> None:
     needed = footprint(planned) if steps else 1
     coming = still_to_come([], launch_config())
     allocation = allocate(loaded.settings.resources, [this_machine(), *coming], planned.trials, needed)
-    _ = planned.loaded  # refuses a model that cannot be used
+    _ = planned.model_sizes  # refuses a model that cannot be used
     show_data(console, planned)
     show_stages(console, planned)
     if steps and coming:

@@ -19,7 +19,7 @@ _ON_WORKERS = (Resource.TRAINER, Resource.WORKER)
 
 
 def context_of(plan: Plan) -> Context:
-    settings, inputs = plan.sweep.settings, [part.graph.inputs for part in plan.parts]
+    settings, inputs = plan.sweep.settings, [each for part in plan.parts for each in part.graph.every]
     return Context(
         store=Store(plan.root),
         pretrained=plan.pretrained,
@@ -48,8 +48,8 @@ def attach(plan: Plan, address: str | None, doing: Callable[[str], None]) -> Ite
             if len(nodes) > 1:
                 doing("Checking the nodes, and starting one if none can train")
                 check_nodes(root, scratch, allocation)
-            if address:  # other nodes may yet join
-                publish_model(plan.store, plan.pretrained)
+            for model in plan.models if address else ():  # other nodes may yet join
+                publish_model(plan.store, model)
             with closing(RayBackend(context_of(plan), allocation, nodes, scratch)) as backend:
                 yield backend
     finally:

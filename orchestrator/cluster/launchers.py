@@ -37,7 +37,7 @@ def launch(stage: Stage, sent: Launch) -> "ray.ObjectRef[None]":
     """Starts the stage. Ray does not retry it, since the scheduler does."""
     allocation = sent.allocation
     if stage.resource is Resource.CPU:
-        return _on_cpu.remote(stage, sent.context)
+        return _on_cpu.remote(stage, sent.context.of(stage))
     if stage.resource is Resource.TRAINER and allocation.workers > 1:
         # This task only waits for Ray Train's workers, so it stays beside the driver, which is on no spot machine.
         beside_driver = NodeAffinitySchedulingStrategy(sent.driver_node, soft=False)
@@ -129,7 +129,7 @@ def _work(stage: Stage, sent: Launch, device: Any) -> None:
             sent.board.report.remote(stage.job, share_done)
             reported = time.monotonic()
 
-    context = replace(sent.context, device=torch.device(device), report=report)
+    context = replace(sent.context.of(stage), device=torch.device(device), report=report)
     with named_faults():
         if ray.get_runtime_context().get_node_id() != sent.driver_node:
             context = replace(context, pretrained=fetched_model(context.store, context.pretrained))

@@ -60,7 +60,7 @@ class RayBackend:
 
     def start(self, stage: Stage, on_end: OnEnd) -> None:
         if stage.resource in (Resource.DRIVER, Resource.FAN_OUT):
-            context = replace(self._launch.context, map=partial(ray_map, stop=self._closing))
+            context = replace(self._launch.context.of(stage), map=partial(ray_map, stop=self._closing))
             self._in_thread(partial(stage.run, context), on_end)
             return
 

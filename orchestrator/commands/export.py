@@ -32,7 +32,7 @@ LEAST_REPRODUCED = 0.98  # rounding alone changes far fewer predictions
 def describe(study: Study, trial: TrialRecord) -> Description:
     """How the trial's model reads a text and decides on its class, and the columns that it was trained with."""
     results = study.results
-    data, model = results.settings.data, results.settings.model
+    data, model = results.settings.data, results.model_of(trial)
     return Description(
         results.classes,
         data.text,
@@ -55,7 +55,7 @@ class Checked(NamedTuple):
 
 
 def export(study: Study, trial: TrialRecord, folder: Path, say: Say) -> Checked:
-    settings, about = study.results.settings.model, describe(study, trial)
+    settings, about = study.results.model_of(trial), describe(study, trial)
     reported = study.test_predictions(trial)
     try:
         if folder.exists() and any(folder.iterdir()):
@@ -68,7 +68,7 @@ def export(study: Study, trial: TrialRecord, folder: Path, say: Say) -> Checked:
     with scratch:
         (partial := Path(scratch.name, "model")).mkdir()
         loaded = trial_model(study, trial, say)
-        save_model(partial, loaded.classifier, load_tokenizer(pretrained_of(study)), about)
+        save_model(partial, loaded.classifier, load_tokenizer(pretrained_of(study, trial)), about)
         probabilities = Predictor(partial).probabilities(study.test.texts, normalized=True)
         predicted = about.decide(probabilities)
         metrics = Metrics(**measure(predicted, study.test.truth))

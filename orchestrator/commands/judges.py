@@ -64,6 +64,7 @@ def cross_fitted(study: Study, trials: list[TrialRecord], say: Say) -> Judges:
                 message += f" `--method {trial.method}` would use stored models instead." * (number == 1 and not own)
                 _embed(
                     study,
+                    trial,
                     FirstTraining(spec=spec, prepare=prepare, labels=labels, objective=judge.objective),
                     message,
                     say,
@@ -80,22 +81,22 @@ def _training_rows_embedded(study: Study, trial: TrialRecord, say: Say) -> Stage
         if not study.store.has(infer):
             spec, labels = study.stage(infer.spec["train"], "train").spec, study.training_labels(trial)
             first = FirstTraining(spec=spec, prepare=study.stage(spec["prepare"], "prepare"), labels=labels)
-            _embed(study, first, training_again(study, TrainedModel(first)), say)
+            _embed(study, trial, first, training_again(study, TrainedModel(first)), say)
     elif not study.store.has(infer := infer_id(study.encoder_training(trial), "train")):
         training = encoder_training(study, trial)
         study.stage(training.prepare.key, "prepare")
-        _embed(study, training, training_again(study, TrainedModel(training)), say)
+        _embed(study, trial, training, training_again(study, TrainedModel(training)), say)
     return infer
 
 
-def _embed(study: Study, training: Training, message: str, say: Say) -> None:
+def _embed(study: Study, trial: TrialRecord, training: Training, message: str, say: Say) -> None:
     """Computes the training rows' infer stage. `message` is said if the model must be trained first."""
 
     def announce(stage: Stage) -> None:
         if stage.key == training.key:
             say(message)
 
-    compute_here([training, Infer.of(training, "train", len(training.labels))], context_of(study), announce)
+    compute_here([training, Infer.of(training, "train", len(training.labels))], context_of(study, trial), announce)
 
 
 def _evidence(study: Study, trial: TrialRecord) -> Evidence:

@@ -57,7 +57,7 @@ def _execute(plan: Plan, references: References, address: str | None, progress: 
     if has_work := not plan.search().finished:  # otherwise torch is never imported, which saves seconds
         if address is None:
             allocate(sweep.settings.resources, [this_machine()], plan.trials)
-        _ = plan.loaded  # a model that does not load is refused before anything is written
+        _ = plan.model_sizes  # a model that does not load is refused before anything is written
 
     from orchestrator.tracking.tracker import Tracker
 

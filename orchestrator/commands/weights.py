@@ -25,18 +25,18 @@ class Loaded(NamedTuple):
     retrained: bool  # now or earlier, and so perhaps on other hardware than the reported predictions
 
 
-def pretrained_of(study: Study) -> Pretrained:
-    settings, revision = ModelSettings.from_keyed(study.results.sweep["model"]), study.results.model_revision
-    local = Path(settings.name).is_absolute()
-    pretrained = locate(settings if local else settings.model_copy(update={"revision": revision}))
-    if pretrained.fingerprint != revision:
-        raise InputError(f"The model in {settings.name} has changed since the sweep ran. Restore it, or run again.")
+def pretrained_of(study: Study, trial: TrialRecord) -> Pretrained:
+    model = study.results.model_of(trial)
+    revision = None if Path(model.name).is_absolute() else model.revision
+    pretrained = locate(ModelSettings.from_keyed(model.to_json() | {"revision": revision}))
+    if pretrained.fingerprint != model.revision:
+        raise InputError(f"The model in {model.name} has changed since the sweep ran. Restore it, or run again.")
     return pretrained
 
 
-def context_of(study: Study) -> Context:
+def context_of(study: Study, trial: TrialRecord) -> Context:
     parts = study.results.sweep["resources"].get("accumulation_steps", 1)
-    return Context(store=study.store, pretrained=pretrained_of(study), accumulation_steps=parts)
+    return Context(store=study.store, pretrained=pretrained_of(study, trial), accumulation_steps=parts)
 
 
 def trial_model(study: Study, trial: TrialRecord, say: Say) -> Loaded:
@@ -46,7 +46,7 @@ def trial_model(study: Study, trial: TrialRecord, say: Say) -> Loaded:
 
 def _load(study: Study, trial: TrialRecord, say: Say) -> Loaded:
     assert trial.checkpoint
-    store, context = study.store, context_of(study)
+    store, context = study.store, context_of(study, trial)
     if study.encoder_training(trial).key == trial.training:
         model = TrainedModel(encoder_training(study, trial, trial.checkpoint), trial.checkpoint)
     else:

@@ -8,15 +8,19 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from orchestrator.config.models import ModelChoice, dotted, model_choices, written_keys
 from orchestrator.config.ranges import Range, read_range
 from orchestrator.config.validation import validated
 from trainers.errors import InputError, nearest
 from trainers.methods.base import Method
 from trainers.methods.plugins import Definition, PortableMethod
+from trainers.models.pretrained import ModelSettings
+from trainers.models.tune import Tune
 from trainers.settings import Settings
 from trainers.training.recipe import Recipe
 
 MAX_TRIALS = 10_000
+MODEL_AXIS = "model.*"  # one axis for all the lists in `model`. No setting can have this name.
 
 Block = Mapping[str, Any]
 
@@ -32,6 +36,7 @@ class GridPoint:
     identify: Recipe | None
     params: dict[str, Any]  # the settings in the method's own block, and the shared axes
     label_noise: float = 0.0
+    model: ModelSettings | None = None  # its own, where the model is an axis
 
     @property
     def entry(self) -> str:
@@ -44,8 +49,9 @@ class GridPoint:
     def settings(self) -> dict[str, Any]:
         """Every setting in force, by dotted key."""
         recipes = {"train": self.train, "identify": self.identify or ()}
-        dotted = {f"{block}.{key}": value for block, recipe in recipes.items() for key, value in recipe}
-        every = self.method.effective_settings() | dotted | {"label_noise": self.label_noise}
+        blocks = {f"{block}.{key}": value for block, recipe in recipes.items() for key, value in recipe}
+        blocks |= dotted(self.model) if self.model else {}
+        every = self.method.effective_settings() | blocks | {"label_noise": self.label_noise}
         return {key: _plain(value) for key, value in every.items()}
 
 
@@ -69,6 +75,7 @@ class _Axis(NamedTuple):
     where: str  # the block of the sweep file that holds it
     values: list[Any]  # of a range, its two ends
     range: Range | None = None
+    shown: tuple[str, ...] = ()  # of the model axis: its keys in a point's `params`
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +88,7 @@ class Space:
     label_noise: float
     several_noise_levels: bool
     search_points: int  # how many a search tries, if there is a range
-    recipe_defaults: Block  # which follow from `model.tune`
+    model: ModelSettings | None  # that of all its points, unless it has a model axis
     _made: dict[str, GridPoint] = field(default_factory=dict)
 
     @property
@@ -91,6 +98,10 @@ class Space:
     @property
     def lists(self) -> dict[str, list[Any]]:
         return {key: axis.values for key, axis in self.axes.items() if not axis.range}
+
+    @property
+    def models(self) -> list[ModelSettings]:
+        return [self.model] if self.model else [choice.settings for choice in self.axes[MODEL_AXIS].values]
 
     @property
     def budget(self) -> int:
@@ -134,11 +145,14 @@ def expand_spaces(
     noise: list[float],
     seeds: int,
     search_points: int,
-    recipe_defaults: Block,
+    model: Any,
 ) -> list[Space]:
-    grids = {label: _axes(label, dict(block or {}), available, train, identify) for label, block in methods.items()}
+    """`model` is the `ModelSettings` of every point, or else the sweep's `model` as it was written."""
+    blocks = {"train": train, "identify": identify, "model": model}
+    grids = {label: _axes(label, dict(block or {}), available, blocks) for label, block in methods.items()}
+    one_model = model if isinstance(model, ModelSettings) else None
     spaces = [
-        Space(label, definition, axes, level, len(noise) > 1, search_points, recipe_defaults)
+        Space(label, definition, axes, level, len(noise) > 1, search_points, one_model)
         for level in noise
         for label, (definition, axes) in grids.items()
     ]
@@ -146,7 +160,7 @@ def expand_spaces(
         advice = "Lower search.trials." if search_points else "Shorten a list."
         raise InputError(f"the grid has {trials:,} trials, and the limit is {MAX_TRIALS:,}. {advice}")
 
-    used = {(axis.where, key) for _, axes in grids.values() for key, axis in axes.items()}
+    used = {each for _, axes in grids.values() for each in _in_force(axes)}
     for where, block in (("train", train), ("identify", identify)):
         for key in _block_axes(block, where, Recipe):
             validated(Recipe, {key: None}, where)  # a misspelt key is named as such
@@ -155,11 +169,36 @@ def expand_spaces(
                     f"{where}.{key}: has no effect, as no method in this sweep uses it. "
                     f"Remove it, or pass --set {where}=null."
                 )
+    for key in () if one_model else written_keys(model):
+        replaced = all(_overrides(key, (block or {}).get("model")) for block in methods.values())
+        if replaced or (key.startswith("train.") and ("model.train", key) not in used):
+            raise InputError(f"model.{key}: has no effect, as no method in this sweep uses it. Remove it.")
     return spaces
 
 
+def _in_force(axes: dict[str, _Axis]) -> set[tuple[str, str]]:
+    """The block and the key of each setting that some point has."""
+    recipes = [choice.train for choice in axes[MODEL_AXIS].values] if MODEL_AXIS in axes else [{}]
+    places = {key: axis.where for key, axis in axes.items()}
+    own = ({f"train.{key}": where for key, (_, where) in recipe.items()} for recipe in recipes)
+    return {(where, key) for each in own for key, where in (places | each).items()}
+
+
+def sets_model(label: str, block: Block | None, available: Mapping[str, Definition]) -> bool:
+    """Whether a method has a `model` block. A plug-in may have a setting of that name instead."""
+    if not block or block.get("model") is None:
+        return False
+    definition = available.get(str(block.get("method") or label).lower())
+    return definition is None or "model" not in definition.kind.model_fields
+
+
+def _overrides(key: str, own: Any) -> bool:
+    blocks = own if isinstance(own, list) else [own]
+    return all(isinstance(block, Mapping) and key in written_keys(block) for block in blocks)
+
+
 def _axes(
-    label: str, own: dict[str, Any], available: Mapping[str, Definition], train: Block, identify: Block
+    label: str, own: dict[str, Any], available: Mapping[str, Definition], blocks: Block
 ) -> tuple[Definition, dict[str, _Axis]]:
     where = f"methods.{label}"
     if not re.fullmatch(r"\w[\w -]{0,59}", label):
@@ -169,11 +208,12 @@ def _axes(
         hint = "" if name != label else " A variant under a name of your own needs `method:`."
         raise InputError(f"{where}: unknown method {name!r}. {nearest(name, available)}{hint}")
     definition = available[name.lower()]
-    kind = definition.kind
+    kind, train = definition.kind, blocks["train"]
+    own_model = None if "model" in kind.model_fields else own.pop("model", None)
 
     shared: dict[str, Block] = {"train": {key: value for key, value in train.items() if key not in kind.ignores}}
     if "identification" in kind.needs:
-        shared["identify"] = identify
+        shared["identify"] = blocks["identify"]
     recipes: dict[str, _Axis] = {}
     for block, outer in shared.items():
         merged = _block_axes(outer, block, Recipe) | _block_axes(own.pop(block, None) or {}, f"{where}.{block}", Recipe)
@@ -183,8 +223,26 @@ def _axes(
     axes = _block_axes(own, where, kind)
     for key in axes:
         if key not in kind.model_fields:
-            raise InputError(f"{where}.{key}: unknown key. {nearest(key, [*kind.model_fields, *shared, 'method'])}")
-    return definition, axes | recipes
+            raise InputError(
+                f"{where}.{key}: unknown key. {nearest(key, [*kind.model_fields, *shared, 'model', 'method'])}"
+            )
+    if isinstance(blocks["model"], ModelSettings):
+        return definition, axes | recipes
+    return definition, {MODEL_AXIS: _model_axis(blocks["model"], own_model, where, kind, recipes)} | axes | recipes
+
+
+def _model_axis(shared: Any, own: Any, where: str, kind: type[Method], recipes: dict[str, _Axis]) -> _Axis:
+    """A model's own `train` lies over the sweep's, and under the method's."""
+    fixed = [key.removeprefix("train.") for key, axis in recipes.items() if axis.where == f"{where}.train"]
+    choices = model_choices(shared, own, f"{where}.model", [*fixed, *kind.ignores])
+    for key, (_, place) in (item for choice in choices for item in choice.train.items()):
+        if (axis := recipes.get(f"train.{key}")) and axis.values[1:]:
+            raise InputError(f"{place}.{key}: train.{key} is an axis for every model. Give each model its own list.")
+    described = [choice.described() for choice in choices]
+    named = {key if key.startswith("train.") else f"model.{key}" for key in written_keys(own)}
+    keys = dict.fromkeys(key for each in described for key in each)
+    shown = [key for key in keys if key in named or len({repr(each.get(key)) for each in described}) > 1]
+    return _Axis("model", choices, shown=tuple(shown))
 
 
 def _block_axes(block: Any, where: str, kind: type[Settings]) -> dict[str, _Axis]:
@@ -203,20 +261,26 @@ def _block_axes(block: Any, where: str, kind: type[Settings]) -> dict[str, _Axis
 
 def _point(space: Space, choice: dict[str, Any]) -> GridPoint:
     label, definition, axes = space.label, space.definition, space.axes
+    model: ModelChoice = ModelChoice(space.model, {}) if space.model else choice[MODEL_AXIS]
 
     def recipe(*blocks: str) -> Recipe:  # later blocks lie over earlier ones
-        keys = {key.partition(".")[2]: key for block in blocks for key in choice if key.startswith(f"{block}.")}
-        values = {name: choice[key] for name, key in keys.items() if choice[key] is not None}
-        return validated(
-            Recipe, {**space.recipe_defaults, **values}, {name: axes[key].where for name, key in keys.items()}
-        )
+        given: dict[str, tuple[Any, str]] = {}
+        for block in blocks:
+            keys = (key for key in choice if key.startswith(f"{block}."))
+            given |= {key.partition(".")[2]: (choice[key], axes[key].where) for key in keys}
+            given |= model.train if block == "train" else {}
+        values = {name: value for name, (value, _) in given.items() if value is not None}
+        places = {name: where for name, (_, where) in given.items()}
+        return validated(Recipe, Tune.read(model.settings.tune).recipe | values, places)
 
     own = {key: value for key, value in choice.items() if "." not in key}
     method = validated(definition.kind, own, f"methods.{label}")
     identify = recipe("train", "identify") if "identification" in method.needs else None
-    point = GridPoint(label, PortableMethod(definition, own), method, recipe("train"), identify, {}, space.label_noise)
+    portable, own_model = PortableMethod(definition, own), None if space.model else model.settings
+    point = GridPoint(label, portable, method, recipe("train"), identify, {}, space.label_noise, own_model)
     settings = point.settings()
     shown = [key for key, axis in axes.items() if axis.where.startswith("methods.") or len(axis.values) > 1]
+    shown = [*axes[MODEL_AXIS].shown, *shown] if own_model else shown
     point.params.update({key: settings[key] for key in shown if key in settings})
     if space.several_noise_levels:
         point.params["label_noise"] = _plain(space.label_noise)

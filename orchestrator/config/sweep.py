@@ -6,8 +6,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PositiveInt, field_validator, model_validator
 
-from orchestrator.config.grid import GridPoint, Space, Trial, expand_spaces
+from orchestrator.config.grid import GridPoint, Space, Trial, expand_spaces, sets_model
 from orchestrator.config.groups_file import with_groups_files
+from orchestrator.config.models import is_one_model, model_key
 from orchestrator.config.selection import Selection
 from orchestrator.config.validation import validated
 from trainers.data.settings import DataSettings
@@ -17,7 +18,6 @@ from trainers.methods.base import Method
 from trainers.methods.plugins import available_methods
 from trainers.metrics.names import METRICS
 from trainers.models.pretrained import ModelSettings
-from trainers.models.tune import Tune
 from trainers.settings import Auto, Names, SettingError, Settings, as_list
 
 # A sweep's name is a folder in ROOT, beside these.
@@ -59,7 +59,7 @@ class Resources(Settings):
 class SweepSettings(Settings):
     name: str
     data: DataSettings
-    model: ModelSettings
+    model: ModelSettings  # of several, the first
     train: dict[str, Any] = Field(default_factory=dict)
     identify: dict[str, Any] = Field(default_factory=dict)
     seeds: Annotated[list[Annotated[int, Field(ge=0, lt=2**32)]], BeforeValidator(as_list)] = Field(
@@ -99,6 +99,7 @@ class Sweep:
     settings: SweepSettings
     spaces: list[Space]
     baseline: str
+    written_model: Any = None  # the `model` of the sweep file, where the model is an axis
 
     @property
     def name(self) -> str:
@@ -108,6 +109,11 @@ class Sweep:
     def points(self) -> list[GridPoint]:
         """The grid's points. A range is represented by its ends."""
         return [point for space in self.spaces for point in space.points]
+
+    @property
+    def models(self) -> list[ModelSettings]:
+        """Each model that a point can have, once."""
+        return list({model_key(model): model for space in self.spaces for model in space.models}.values())
 
     @property
     def trial_count(self) -> int:
@@ -146,23 +152,35 @@ class Sweep:
     def resolved(self) -> dict[str, Any]:
         """A sweep file that gives the same trials from any folder."""
         unread = {"algorithm", "trials", "parallel", "seed"} if self.settings.search.algorithm == "grid" else set()
-        return self.settings.model_dump(exclude_none=True, exclude={"search": unread}) | {"baseline": self.baseline}
+        own = {"baseline": self.baseline} | ({} if self.written_model is None else {"model": self.written_model})
+        return self.settings.model_dump(exclude_none=True, exclude={"search": unread}) | own
 
 
 def build_sweep(document: dict[str, Any]) -> Sweep:
     if isinstance(data := document.get("data"), dict):
         document = document | {"data": with_groups_files(data)}
-    settings = validated(SweepSettings, document)
+    written, blocks = document.get("model"), document.get("methods")
+    overridden = isinstance(blocks, dict) and any(
+        isinstance(each, dict) and "model" in each for each in blocks.values()
+    )
+    # Models that differ from point to point are checked as the grid is expanded.
+    postponed = overridden or not is_one_model(written)
+    settings = validated(SweepSettings, document | ({"model": {"name": "unknown"}} if postponed else {}))
+    available = available_methods(settings.plugins)
+    is_axis = not is_one_model(written) or any(sets_model(*each, available) for each in settings.methods.items())
+    if postponed and not is_axis:
+        settings = validated(SweepSettings, document)
     spaces = expand_spaces(
         settings.methods,
-        available_methods(settings.plugins),
+        available,
         settings.train,
         settings.identify,
         noise=settings.data.label_noise,
         seeds=len(settings.seeds),
         search_points=settings.search.trials if settings.search.algorithm == "optuna" else 0,
-        recipe_defaults=Tune.read(settings.model.tune).recipe,
+        model=written if is_axis else settings.model,
     )
+    settings = settings.model_copy(update={"model": spaces[0].models[0]})
     points = [point for space in spaces for point in space.points]
     _check_needs(points, settings.data)
     _check_search(spaces, settings)
@@ -170,7 +188,7 @@ def build_sweep(document: dict[str, Any]) -> Sweep:
     baseline = settings.baseline or next((p.label for p in points if p.method.name == DEFAULT_BASELINE), labels[0])
     if baseline not in labels:
         raise InputError(f"baseline: {baseline!r} is not among the methods. {nearest(baseline, labels)}")
-    return Sweep(settings, spaces, baseline)
+    return Sweep(settings, spaces, baseline, (written or {}) if is_axis else None)
 
 
 def _check_search(spaces: list[Space], settings: SweepSettings) -> None:

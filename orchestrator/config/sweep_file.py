@@ -82,7 +82,9 @@ def _with(block: Any, path: list[str], value: Any) -> dict[str, Any]:
     """A changed copy, since YAML anchors may share a block between keys. None removes the key."""
     changed = dict(block) if isinstance(block, dict) else {}
     key, *rest = path
-    if value is not None or (rest and key in changed):
+    if key == "model" and rest and isinstance(blocks := changed.get(key), list):
+        changed[key] = [_with(each, rest, value) for each in blocks]
+    elif value is not None or (rest and key in changed):
         changed[key] = _with(changed.get(key), rest, value) if rest else value
     else:
         changed.pop(key, None)
@@ -91,7 +93,7 @@ def _with(block: Any, path: list[str], value: Any) -> dict[str, Any]:
 
 def anchor_paths(document: dict[str, Any], base: Path) -> None:
     """Makes paths absolute. What stays relative is a Hub id."""
-    data, model = document.get("data"), document.get("model")
+    data, methods = document.get("data"), document.get("methods")
     if isinstance(data, dict) and isinstance(source := data.get("source"), dict):
         data["source"] = {split: _anchored(file, base, None) for split, file in source.items()}
     elif isinstance(data, dict) and "source" in data:
@@ -110,8 +112,12 @@ def anchor_paths(document: dict[str, Any], base: Path) -> None:
                 sets[name] = _anchored(ood, base, _DATA_ID)
     if plugins := document.get("plugins"):
         document["plugins"] = [_anchored(file, base, None) for file in as_list(plugins)]
-    if isinstance(model, dict) and "name" in model:
-        model["name"] = _anchored(model["name"], base, _MODEL_ID)
+    for holder in (document, *(methods.values() if isinstance(methods, dict) else ())):
+        for model in as_list(holder.get("model")) if isinstance(holder, dict) else ():
+            if isinstance(model, dict) and isinstance(names := model.get("name"), list):
+                model["name"] = [_anchored(name, base, _MODEL_ID) for name in names]
+            elif isinstance(model, dict) and "name" in model:
+                model["name"] = _anchored(model["name"], base, _MODEL_ID)
 
 
 def _groups_anchored(block: dict[str, Any], base: Path) -> dict[str, Any]:

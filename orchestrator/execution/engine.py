@@ -42,7 +42,7 @@ class Execution:
         self._plan, self._address, self._progress, self._on_ended = plan, address, progress, on_ended
         self._meanwhile = meanwhile
         self._computed: dict[str, Stage] = {}
-        self._claimed = {model_stage(plan.pretrained).key}
+        self._claimed = {model_stage(model).key for model in plan.models}
         self._names: dict[str, str] = {}  # for each job, a trial that needs it
         self._noted = 0  # of the store's notes
         self._reset()

@@ -11,4 +11,4 @@ def compute_here(stages: Sequence[Stage], context: Context, announce: Callable[[
     for stage in Lineage(tuple(stages)).missing(context.store):
         announce(stage)
         context.store.withdraw(stage.id)
-        stage.run(context)
+        stage.run(context.of(stage))

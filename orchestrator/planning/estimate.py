@@ -8,11 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orchestrator.planning.plan import Plan, Step
+from orchestrator.config.grid import GridPoint
+from orchestrator.planning.plan import ModelSize, Plan, Step
 from orchestrator.planning.resources import Allocation
 from orchestrator.stages.base import Cost, Resource, stage_types
 from trainers.data.states import vector_counts
 from trainers.data.tokens import Tokens, tokenize
+from trainers.models.pretrained import Pretrained
 
 PROCESS_BYTES = 0.8e9
 ACTIVATION_BYTES = 100  # for each token, layer and unit of width
@@ -24,18 +26,22 @@ START_SECONDS = 25  # Ray, and its workers importing torch
 DDP_START_SECONDS = 25  # for each training
 
 
-def _parameters(plan: Plan, trained: bool = False) -> int:
-    return sum(each.numel() for each in plan.loaded[0].parameters() if each.requires_grad or not trained)
+def _points(plan: Plan, model: Pretrained) -> list[GridPoint]:
+    return [point for point in plan.sweep.points if point.model in (None, model.settings)]
 
 
 def footprint(plan: Plan) -> float:
-    """Bytes that one training on a CPU needs: weights, gradients, Adam's moments and activations."""
-    config, tune = plan.loaded[0].network.config, plan.pretrained.tune
-    tokens: float = max(point.train.batch_size for point in plan.sweep.points) * plan.sweep.settings.model.max_length
+    """Bytes that the largest training needs on a CPU: weights, gradients, Adam's moments and activations."""
+    return max(_footprint(plan, *each) for each in zip(plan.models, plan.model_sizes, strict=True))
+
+
+def _footprint(plan: Plan, model: Pretrained, size: ModelSize) -> float:
+    points, tune = _points(plan, model), model.tune
+    tokens: float = max(point.train.batch_size for point in points) * model.settings.max_length
     tokens /= plan.sweep.settings.resources.accumulation_steps
-    units = config.hidden_size * (tune.size if tune.stores_states else getattr(config, "num_hidden_layers", 12))
-    passes = max(point.method.row_cost() for point in plan.sweep.points)
-    weights = 4 * _parameters(plan) + 12 * _parameters(plan, trained=True)
+    units = size.width * (tune.size if tune.stores_states else size.layers)
+    passes = max(point.method.row_cost() for point in points)
+    weights = 4 * size.parameters + 12 * size.trained
     return float(PROCESS_BYTES + passes * (weights + ACTIVATION_BYTES * tokens * units))
 
 
@@ -63,33 +69,42 @@ class _Speeds(NamedTuple):
 
 def estimate(plan: Plan, steps: list[Step], allocation: Allocation) -> Estimate:
     trainings = sum(stage_types()[step.name].resource is Resource.TRAINER for step in steps)
-    total, width = Cost(*map(sum, zip(*(step.cost for step in steps), strict=True))), _width(plan)
-    floats = total.weights * _parameters(plan, trained=True) + total.embeddings * width
-    speeds = _speeds(plan, allocation)
-    seconds = (total.rows / speeds.trained + total.encoded / speeds.encoded) / allocation.workers
+    parts = [
+        _of_model(plan, model, size, costs, allocation)
+        for model, size in zip(plan.models, plan.model_sizes, strict=True)
+        if (costs := [step.cost for step in steps if step.model is model])
+    ]
+    seconds = sum(part.seconds for part in parts)
     if allocation.workers > 1:
         seconds += DDP_START_SECONDS * trainings
     at_once = max(1, min(allocation.concurrent, trainings))
+    disk, states = sum(part.disk_bytes for part in parts), sum(part.state_bytes for part in parts)
+    return Estimate(START_SECONDS + seconds / at_once, disk, states)
+
+
+def _of_model(plan: Plan, model: Pretrained, size: ModelSize, costs: list[Cost], allocation: Allocation) -> Estimate:
+    """One model's stages, one after the other."""
+    total, speeds = Cost(*map(sum, zip(*costs, strict=True))), _speeds(plan, model, allocation)
+    floats = total.weights * size.trained + total.embeddings * size.width
+    seconds = (total.rows / speeds.trained + total.encoded / speeds.encoded) / allocation.workers
     states = 0.0
     if total.encoded:
-        vectors = vector_counts(_sample(plan, LENGTH_SAMPLE)[0].lengths, plan.pretrained.tune.mode == "top").mean()
-        states = 4 * total.encoded * float(vectors) * width
-    return Estimate(START_SECONDS + seconds / at_once, total.disk_bytes + 4 * floats + states, states)
+        vectors = vector_counts(_sample(plan, model, LENGTH_SAMPLE)[0].lengths, model.tune.mode == "top").mean()
+        states = 4 * total.encoded * float(vectors) * size.width
+    return Estimate(seconds, total.disk_bytes + 4 * floats + states, states)
 
 
-def _width(plan: Plan) -> int:
-    return int(plan.loaded[0].network.config.hidden_size)
-
-
-def _sample(plan: Plan, count: int) -> tuple[Tokens, np.ndarray]:
+def _sample(plan: Plan, model: Pretrained, count: int) -> tuple[Tokens, np.ndarray]:
     """The tokens and labels of training rows, drawn with replacement."""
+    from trainers.models.building import load_tokenizer
+
     split = plan.corpus.splits["train"]
     rows = np.random.default_rng(0).integers(len(split.rows), size=count)
     texts = [[column[row] for row in rows] for column in split.texts]
-    return tokenize(plan.loaded[1], texts, plan.pretrained.settings.max_length), split.truth.labels[rows]
+    return tokenize(load_tokenizer(model), texts, model.settings.max_length), split.truth.labels[rows]
 
 
-def _speeds(plan: Plan, allocation: Allocation) -> _Speeds:
+def _speeds(plan: Plan, pretrained: Pretrained, allocation: Allocation) -> _Speeds:
     """Times a few real steps of one worker, on this machine."""
     import torch
 
@@ -99,13 +114,13 @@ def _speeds(plan: Plan, allocation: Allocation) -> _Speeds:
     from trainers.training.loop import REPORTS, TrainingTask, train
     from trainers.training.objective import Objective
 
-    model = build_classifier(plan.pretrained, len(plan.corpus.classes), 0, plan.pretrained.head.rows)
-    recipe = plan.sweep.points[0].train
+    model = build_classifier(pretrained, len(plan.corpus.classes), 0, pretrained.head.rows)
+    recipe = _points(plan, pretrained)[0].train
     size = min(recipe.batch_size, len(plan.corpus.splits["train"].rows))
     batches = ENCODED_BATCHES if model.tune.stores_states else REPORTS
     # With REPORTS steps, the loop reports after each. The rate is low so that no timing run diverges.
     recipe = recipe.model_copy(update={"epochs": REPORTS / batches, "lr": 1e-6, "batch_size": size})
-    tokens, labels = _sample(plan, batches * size)
+    tokens, labels = _sample(plan, pretrained, batches * size)
 
     torch.set_num_threads(allocation.cpus)
     process_group = ProcessGroup(

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from orchestrator.config.grid import Trial
+from orchestrator.config.models import model_key
 from orchestrator.stages.base import Lineage, Pending, stage_types
 from orchestrator.stages.inputs import SweepInputs, TrialInputs
 from orchestrator.stages.prepare import alternatives
@@ -11,12 +12,16 @@ from trainers.errors import InputError, TrainingError, nearest
 
 
 class Graph:
-    """The stages of a sweep's trials."""
+    """The stages of a sweep's trials. It has inputs for each model, and `inputs` are those of the first."""
 
-    def __init__(self, inputs: SweepInputs) -> None:
-        self.inputs = inputs
+    def __init__(self, inputs: SweepInputs, *others: SweepInputs) -> None:
+        self.inputs, self.every = inputs, (inputs, *others)
+        self._by_model = {model_key(each.pretrained.settings): each for each in self.every}
         self._checked: set[Trial] = set()
         self._complete: dict[Trial, Lineage] = {}
+
+    def inputs_of(self, trial: Trial) -> SweepInputs:
+        return self._by_model[model_key(trial.point.model)] if trial.point.model else self.inputs
 
     def lineage(self, trial: Trial) -> Lineage:
         """As far as the store now decides it. Raises `InputError` if the method cannot use the data."""
@@ -24,7 +29,7 @@ class Graph:
             return self._complete[trial]
         try:
             with trial.point.portable.blamed():
-                lineage = self._plan(TrialInputs(self.inputs, trial))
+                lineage = self._plan(TrialInputs(self.inputs_of(trial), trial))
         except (InputError, TrainingError) as error:
             if isinstance(error, OSError | Damaged):  # the store's fault
                 raise
@@ -35,7 +40,8 @@ class Graph:
 
     def distrust(self, damage: Damaged) -> None:
         """Counts a stored file as lost. What is computed in its place may lead to other stages."""
-        self.inputs.distrust(damage)
+        for inputs in self.every:
+            inputs.distrust(damage)
         self._complete.clear()
 
     def _plan(self, inputs: TrialInputs) -> Lineage:
@@ -49,12 +55,22 @@ class Graph:
             planned = types[step].plan(inputs, lineage)
             if isinstance(planned, Pending):
                 return Lineage(lineage.stages, (step, planned))
+            if self.every[1:]:
+                planned = [replace(stage, pretrained=inputs.sweep.pretrained) for stage in planned]
             lineage = Lineage((*lineage.stages, *planned))
         return lineage
 
 
-def best_stored_graph(inputs: SweepInputs, trials: list[Trial]) -> Graph:
-    """Of the ways to key these trials, the one that has most in the store.
+def best_stored_graph(models: list[SweepInputs], trials: list[Trial]) -> Graph:
+    """The graph in which each model has the keys that it would have if it were swept alone."""
+    if not models[1:]:
+        return _best_stored(models[0], trials)
+    own = ([trial for trial in trials if trial.point.model == inputs.pretrained.settings] for inputs in models)
+    return Graph(*(_best_stored(*each).inputs for each in zip(models, own, strict=True)))
+
+
+def _best_stored(inputs: SweepInputs, trials: list[Trial]) -> Graph:
+    """Of the ways to key one model's trials, the one that has most in the store.
 
     The first release keyed a training by the out-of-distribution sets too, so there can be more than one.
     """

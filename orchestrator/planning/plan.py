@@ -1,12 +1,14 @@
 """What a sweep would compute, given what the store already has."""
 
+import gc
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from orchestrator.config.grid import MAX_TRIALS, Trial
 from orchestrator.config.sweep import Sweep
@@ -37,11 +39,19 @@ class Step:
     stage: Stage | None  # None while its key waits for an earlier stage, or for a search to choose its settings
     cost: Cost
     new: bool
+    model: Pretrained
+
+
+class ModelSize(NamedTuple):
+    parameters: int
+    trained: int  # of those
+    width: int
+    layers: int
 
 
 @dataclass(frozen=True)
 class Plan:
-    """A sweep together with its data, its model and its store.
+    """A sweep together with its data, its models and its store.
 
     Under `data.folds`, each fold has an ordinary plan, and this one covers their trials. Its own corpus is
     `Folding.whole`, on which nothing is trained.
@@ -75,7 +85,15 @@ class Plan:
 
     @property
     def pretrained(self) -> Pretrained:
+        """The sweep's model, or the first of several."""
         return self.graph.inputs.pretrained
+
+    @property
+    def models(self) -> list[Pretrained]:
+        return [inputs.pretrained for inputs in self.graph.every]
+
+    def model_of(self, trial: Trial) -> Pretrained:
+        return self.graph.inputs_of(trial).pretrained
 
     @property
     def store(self) -> Store:
@@ -106,7 +124,7 @@ class Plan:
         """The trial's validation metrics at its chosen epoch, or None if it has not finished."""
         if self.missing(trial):
             return None
-        inputs, (model,) = self.part(trial).graph.inputs, self.lineage(trial).all(Predicts)
+        inputs, (model,) = self.part(trial).graph.inputs_of(trial), self.lineage(trial).all(Predicts)
         return inputs.validation_history(model.id)[inputs.chosen_epoch(model.id)]
 
     def search(self, failed: Collection[Trial] = ()) -> Search:
@@ -130,17 +148,17 @@ class Plan:
             return step.new, -order.index(step.name)
 
         for trial in (*search.asked, *search.expected()):
-            lineage = self.lineage(trial)
+            lineage, model = self.lineage(trial), self.model_of(trial)
             new = {stage.key: stage for stage in lineage.missing(self.store)}
             for stage in lineage.stages:
                 if stage.is_cache and stage.key not in new and not stage.is_stored(self.store):
                     continue
-                step = Step(stage.step, new.get(stage.key, stage), stage.cost, stage.key in new)
+                step = Step(stage.step, new.get(stage.key, stage), stage.cost, stage.key in new, model)
                 if stage.key not in steps or precedence(step) > precedence(steps[stage.key]):
                     steps[stage.key] = step
             if lineage.pending and trial not in failed:
                 name, pending = lineage.pending
-                open_ended += [Step(name, None, pending.cost, True)] * pending.stages
+                open_ended += [Step(name, None, pending.cost, True, model)] * pending.stages
         return [*steps.values(), *open_ended]
 
     def new_steps(self, failed: Collection[Trial] = ()) -> list[Step]:
@@ -153,8 +171,9 @@ class Plan:
 
     @cached_property
     def texts_key(self) -> str:
-        """A hash of every split's text, the training labels and the tokenizer."""
-        return all_texts(self.graph.inputs).key
+        """A hash of every split's text, the training labels and the tokenizers."""
+        keys = sorted({all_texts(inputs).key for inputs in self.graph.every})
+        return digest(keys) if keys[1:] else keys[0]
 
     @cached_property
     def scoring_key(self) -> str:
@@ -178,42 +197,68 @@ class Plan:
     @cached_property
     def loaded(self) -> tuple["Classifier", Any]:
         """The model and its tokenizer. A sweep with nothing left to train never loads them."""
+        return self._load(self.pretrained)
+
+    @cached_property
+    def model_sizes(self) -> list[ModelSize]:
+        """Checks each of `models`, and raises `InputError` for one that cannot be used. It holds one at a time."""
+        if not self.models[1:]:
+            return [_size(self.loaded[0])]
+        sizes = []
+        for model in self.models:
+            sizes.append(_size(self._load(model)[0]))
+            gc.collect()  # hooks and adapters leave cycles
+        return sizes
+
+    def _load(self, model: Pretrained) -> tuple["Classifier", Any]:
         from trainers.models.check import load_checked
 
-        return load_checked(self.pretrained, len(self.corpus.classes), len(self.corpus.splits["train"].texts))
+        return load_checked(model, len(self.corpus.classes), len(self.corpus.splits["train"].texts))
+
+
+def _size(model: "Classifier") -> ModelSize:
+    config, weights = model.network.config, list(model.parameters())
+    return ModelSize(
+        parameters=sum(each.numel() for each in weights),
+        trained=sum(each.numel() for each in weights if each.requires_grad),
+        width=int(config.hidden_size),
+        layers=getattr(config, "num_hidden_layers", 12),
+    )
 
 
 def plan_sweep(sweep: Sweep, out: str | Path = "runs") -> Plan:
-    """Reads and checks the data and finds the model, downloading either if need be. It writes nothing to `out`."""
+    """Reads and checks the data and finds the models, downloading them if need be. It writes nothing to `out`."""
     root, settings = _checked_root(out, sweep.name), sweep.settings
     if (trials := sweep.trial_count * (settings.data.folds or 1)) > MAX_TRIALS:
         raise InputError(f"data.folds: the folds have {trials:,} trials, and the limit is {MAX_TRIALS:,}. Use fewer.")
     folding = load_folds(settings.data) if settings.data.folds else None
     whole = folding.whole if folding else load_corpus(settings.data)
     corpora: dict[int | None, Corpus] = dict(enumerate(folding.corpora, start=1)) if folding else {None: whole}
-    pretrained, store = locate(settings.model).for_classes(whole.classes), Store(root).remembering()
+    first, *others = (locate(model).for_classes(whole.classes) for model in sweep.models)
+    store = Store(root).remembering()
 
-    def inputs_of(corpus: Corpus, fold: int | None = None) -> SweepInputs:
+    def inputs_of(corpus: Corpus, fold: int | None = None) -> list[SweepInputs]:
         with _blaming(fold):
-            return SweepInputs(corpus=corpus, pretrained=pretrained, store=store, select=settings.select)
+            own = SweepInputs(corpus=corpus, pretrained=first, store=store, select=settings.select)
+            return [own, *map(own.with_model, others)]
 
     inputs = {fold: inputs_of(corpus, fold) for fold, corpus in corpora.items()}
 
     def planned() -> Plan:
         with store.at_one_moment():
             parts = [_part(sweep, root, each, fold) for fold, each in inputs.items()]
-            plan = Plan(sweep, root, Graph(inputs_of(whole)), tuple(parts), folding) if folding else parts[0]
+            plan = Plan(sweep, root, Graph(*inputs_of(whole)), tuple(parts), folding) if folding else parts[0]
             plan.steps()  # reads all that a plan rests on, so that its callers meet no damage
         return plan
 
     def distrust(damage: Damaged) -> None:
-        for each in inputs.values():
+        for each in chain(*inputs.values()):
             each.distrust(damage)
 
     return despite_damage(planned, distrust)
 
 
-def _part(sweep: Sweep, root: Root, inputs: SweepInputs, fold: int | None) -> Plan:
+def _part(sweep: Sweep, root: Root, inputs: list[SweepInputs], fold: int | None) -> Plan:
     trials = [replace(trial, fold=fold) for trial in sweep.trials]
     with _blaming(fold):
         plan = Plan(sweep, root, best_stored_graph(inputs, trials))

@@ -86,7 +86,11 @@ def _ungrouped(test: Metrics, shown: Callable[[Score], str]) -> str | None:
 
 
 def _unreadable(results: Results) -> str | None:
-    shares = results.checks.unknown_tokens if results.checks else {}
+    if (checks := results.checks) is None:
+        return None
+    models = [trial.model for trial in results.trials if trial.model and trial.selected]
+    every = [checks.of(model.revision, model.max_length).unknown_tokens for model in models] or [checks.unknown_tokens]
+    shares = {name: max(each[name] for each in every) for name in every[0]}
     parts = [f"{in_quotes(name)} ({shares[name]:.0%} unknown tokens)" for name in much_affected(shares)]
     return f"The model's tokenizer cannot read much of the text of {some_of(parts)}" if parts else None
 

@@ -4,6 +4,7 @@ import platform
 from collections import Counter, defaultdict
 from functools import cache, partial
 from importlib.metadata import version
+from typing import Any
 
 from orchestrator.config.grid import GridPoint
 from orchestrator.config.selection import Selection
@@ -15,6 +16,7 @@ from orchestrator.results.outcome import Outcome, with_details
 from orchestrator.results.records import (
     Checks,
     MethodRecord,
+    ModelRecord,
     Results,
     SplitSizes,
     StageCounts,
@@ -28,6 +30,7 @@ from orchestrator.stages.infer import Infer
 from orchestrator.stats.scores import Predicted
 from orchestrator.stats.selection import Scores, choose_point, reaches_floor
 from trainers.data.settings import SPLITS
+from trainers.models.pretrained import Pretrained
 
 PACKAGES = ("robust-sweep", "torch", "transformers", "ray", "mlflow", "datasets", "numpy", "scipy")
 
@@ -57,6 +60,7 @@ def assemble(
     erm = ordinary_training({label: each.method for label, each in methods.items()}, sweep.baseline)
     against = cache(partial(comparisons, sweep, corpus.splits, partial(_answers, plan, chosen)))
     warnings = [*data_warnings(plan, checks), *_method_warnings(finished), *floor_warnings]
+    models: dict[str, Any] = {} if sweep.written_model is None else {"models": list(map(_model, plan.models))}
     return Results(
         format=RESULTS_FORMAT,
         name=sweep.name,
@@ -79,7 +83,13 @@ def assemble(
         checks=checks,
         positive=corpus.positive,
         against_erm=against(erm) if erm and compared else [],
+        **models,
     )
+
+
+def _model(model: Pretrained) -> ModelRecord:
+    settings = {key: value for key, value in model.settings.model_dump().items() if value is not None}
+    return ModelRecord.from_json(settings | {"revision": model.fingerprint})
 
 
 def _select(finished: list[Outcome], rule: Selection) -> tuple[dict[str, GridPoint], list[str]]:
@@ -109,7 +119,7 @@ def _trial(plan: Plan, outcome: Outcome, selected: dict[str, GridPoint], pruned:
     is_selected = selected.get(point.entry) is point
     embeddings = next((each for each in lineage.all(Infer) if each.split == "train" and each.training.is_plain), None)
     stages = {"embeddings": embeddings, "distances": lineage.first(MeasureDistances), "detect": lineage.first(Detect)}
-    return TrialRecord(
+    record = TrialRecord(
         method=point.label,
         params=point.params,
         seed=outcome.trial.seed,
@@ -130,6 +140,7 @@ def _trial(plan: Plan, outcome: Outcome, selected: dict[str, GridPoint], pruned:
         detector=outcome.detector,
         fault=outcome.fault,
     )
+    return record.replace(model=_model(plan.model_of(outcome.trial))) if point.model else record
 
 
 def _method_warnings(finished: list[Outcome]) -> list[str]:

@@ -5,35 +5,49 @@ from collections.abc import Mapping
 import numpy as np
 
 from orchestrator.planning.plan import Plan
-from orchestrator.results.records import Checks, SplitSizes
+from orchestrator.results.records import Checks, SplitSizes, TokenizerChecks
 from orchestrator.wording import counted
 from trainers.data.corpus import Corpus
-from trainers.data.preflight import TextShares, leaked_rows, text_shares
+from trainers.data.preflight import leaked_rows, text_shares
 from trainers.data.settings import SPLITS
 from trainers.errors import listed
 from trainers.metrics.accuracy import ungrouped_rows
+from trainers.models.pretrained import Pretrained
 
 MUCH = 0.1  # of a group's texts that are cut, or of its tokens that are unknown
 MOST_NAMED = 6
 
 
 def check_data(plan: Plan, known: Checks | None = None) -> Checks:
-    """`known` are the checks of the same rows and tokenizer. With them, the tokenizer is not loaded."""
-    corpus, once_each = plan.corpus, plan.parts[0].corpus  # a fold's three splits have every row once
+    """`known` are the checks of the same rows and tokenizers. With them, no tokenizer is loaded."""
+    corpus, shares = plan.corpus, [_shares(plan, model, known) for model in _tokenizers(plan)]
+    masks = {split: ungrouped_rows(corpus.splits[split].truth, corpus.classes) for split in SPLITS}
+    sizes = {name: {split: int(masks[split][name].sum()) for split in SPLITS} for name in masks["train"]}
+    checks = Checks(
+        leaks={split: int(mask.sum()) for split, mask in leaks_of(plan).items()},
+        ungrouped={name: SplitSizes(**each) for name, each in sizes.items() if any(each.values())},
+        truncated={name: max(each.truncated[name] for each in shares) for name in shares[0].truncated},
+        unknown_tokens={name: max(each.unknown_tokens[name] for each in shares) for name in shares[0].unknown_tokens},
+    )
+    return checks.replace(tokenizers=shares) if shares[1:] else checks
+
+
+def _tokenizers(plan: Plan) -> list[Pretrained]:
+    """One model for each way in which the sweep's models read the texts."""
+    return list({(model.fingerprint, model.settings.max_length): model for model in plan.models}.values())
+
+
+def _shares(plan: Plan, model: Pretrained, known: Checks | None) -> TokenizerChecks:
+    revision, length = model.fingerprint, model.settings.max_length
     if known:
-        shares = TextShares(known.truncated, known.unknown_tokens)
+        own = known.of(revision, length)
+        truncated, unknown = own.truncated, own.unknown_tokens
     else:
         from trainers.models.building import load_tokenizer
 
-        shares = text_shares(once_each, load_tokenizer(plan.pretrained), plan.sweep.settings.model.max_length)
-    masks = {split: ungrouped_rows(corpus.splits[split].truth, corpus.classes) for split in SPLITS}
-    sizes = {name: {split: int(masks[split][name].sum()) for split in SPLITS} for name in masks["train"]}
-    return Checks(
-        leaks={split: int(mask.sum()) for split, mask in leaks_of(plan).items()},
-        ungrouped={name: SplitSizes(**each) for name, each in sizes.items() if any(each.values())},
-        truncated=shares.truncated,
-        unknown_tokens=shares.unknown,
-    )
+        # A fold's three splits have every row once.
+        truncated, unknown = text_shares(plan.parts[0].corpus, load_tokenizer(model), length)
+    return TokenizerChecks(revision=revision, max_length=length, truncated=truncated, unknown_tokens=unknown)
 
 
 def leaks_of(plan: Plan) -> dict[str, np.ndarray]:
@@ -46,21 +60,33 @@ def leaks_of(plan: Plan) -> dict[str, np.ndarray]:
 
 def data_warnings(plan: Plan, checks: Checks) -> list[str]:
     """Every warning that is known before anything trains."""
-    corpus, model = plan.corpus, plan.sweep.settings.model
-    warnings = [*corpus.warnings, *plan.pretrained.notes, *_leaks(corpus, checks), *_left_out(corpus)]
+    corpus, several = plan.corpus, len({model.settings.name for model in plan.models}) > 1
+
+    def about(model: Pretrained, warnings: list[str]) -> list[str]:
+        return [f"{model.settings.name}: " * several + warning for warning in warnings]
+
+    notes = dict.fromkeys(note for model in plan.models for note in about(model, model.notes))
+    warnings = [*corpus.warnings, *notes, *_leaks(corpus, checks), *_left_out(corpus)]
     if rows := sum(sizes.test for sizes in checks.ungrouped.values()):
         warnings.append(
             f"{rows:,} of {len(corpus.splits['test'].rows):,} test rows are in no group. The tables show them, "
             "but they are never the worst group, so a method can gain at their cost."
         )
-    if groups := _worst(checks.unknown_tokens):
+    unread = dict.fromkeys(each for model in _tokenizers(plan) for each in about(model, _unread(model, checks)))
+    return [*warnings, *unread, *_method_cautions(plan)]
+
+
+def _unread(model: Pretrained, checks: Checks) -> list[str]:
+    length, warnings = model.settings.max_length, []
+    shares = checks.of(model.fingerprint, length)
+    if groups := _worst(shares.unknown_tokens):
         warnings.append(
             f"The model's tokenizer cannot read much of the text. Unknown tokens, by group: {groups}. "
             "Set model.name to a multilingual model, or to one for this language."
         )
-    if groups := _worst(checks.truncated):
-        warnings.append(f"model.max_length ({model.max_length}) cuts many texts: {groups}. Consider raising it.")
-    return warnings + _method_cautions(plan)
+    if groups := _worst(shares.truncated):
+        warnings.append(f"model.max_length ({length}) cuts many texts: {groups}. Consider raising it.")
+    return warnings
 
 
 def _leaks(corpus: Corpus, checks: Checks) -> list[str]:

@@ -50,7 +50,7 @@ class Outcome:
         return "finished" if self.training else "pruned" if self.error is None else "failed"
 
     def logits(self, plan: Plan, split: str) -> np.ndarray:
-        return read_logits(plan.graph.inputs, plan.graph.lineage(self.trial), split)
+        return read_logits(plan.graph.inputs_of(self.trial), plan.graph.lineage(self.trial), split)
 
     def predicted(self, plan: Plan, split: str) -> Predicted:
         return predicted_from(self.logits(plan, split), self.threshold)
@@ -62,7 +62,8 @@ class Outcome:
 
 def evaluate(plan: Plan, trial: Trial) -> Outcome:
     """The outcome of a trial whose stages are all stored."""
-    inputs, lineage, store, splits = plan.graph.inputs, plan.graph.lineage(trial), plan.store, plan.corpus.splits
+    inputs, lineage = plan.graph.inputs_of(trial), plan.graph.lineage(trial)
+    store, splits = plan.store, plan.corpus.splits
     training, detect = lineage.all(Predicts)[0].id, next((stage.id for stage in lineage.all(Detect)), None)
     threshold = threshold_for(read_logits(inputs, lineage, "validation"), splits["validation"].truth, inputs.select)
     history, checkpoint = inputs.validation_history(training), inputs.chosen_epoch(training)

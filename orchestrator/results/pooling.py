@@ -104,6 +104,8 @@ def _record(plan: Plan, chosen: list[_Chosen], answers: dict[str, Answers]) -> T
         table = predictions_table(predicted, rows, plan.corpus.classes).append_column("fold", pa.array(tested_in + 1))
         write_parquet(plan.root, f"{plan.sweep.name}/{paths[split]}", table)
     ((commonest, _),) = Counter(each.outcome.trial.point for each in chosen).most_common(1)
+    if commonest.model:
+        first = first.replace(model=next(each.record.model for each in chosen if each.outcome.trial.point is commonest))
     return first.replace(
         params=commonest.params,
         settings=commonest.settings(),

@@ -49,6 +49,18 @@ class TrialStages(JsonRecord):
     detect: str | None
 
 
+class ModelBlock(JsonRecord):
+    name: str
+    head: Literal["stock", "paper"]
+    max_length: int
+
+
+class ModelRecord(ModelBlock):
+    """A model that was trained from. Its other settings follow as further keys."""
+
+    revision: str  # the Hub commit, or a hash of the folder's files
+
+
 class TrialRecord(JsonRecord):
     """One point of one method, on one seed."""
 
@@ -73,6 +85,7 @@ class TrialRecord(JsonRecord):
     fold: int | None = None  # under `data.folds`; None in the record that pools the folds
     selected_in_fold: bool = False
     fault: Fault | None = None  # under `data.folds`, only in the folds' own records
+    model: ModelRecord | None = None  # only where the model is an axis: see `Results.model_of`
 
     @model_validator(mode="after")
     def _finished_with_metrics(self) -> Self:
@@ -123,6 +136,15 @@ class SplitSizes(JsonRecord):
     test: int
 
 
+class TokenizerChecks(JsonRecord):
+    """How well one of several models reads the texts."""
+
+    revision: str
+    max_length: int
+    truncated: dict[str, float]
+    unknown_tokens: dict[str, float]
+
+
 class Checks(JsonRecord):
     """What in the data could make the figures mislead."""
 
@@ -130,6 +152,13 @@ class Checks(JsonRecord):
     ungrouped: dict[str, SplitSizes]  # by class: rows in none of the overlapping groups
     truncated: dict[str, float]  # by group: the share of texts that are cut
     unknown_tokens: dict[str, float]  # by group: the share of a text's tokens that the tokenizer lacks
+    tokenizers: list[TokenizerChecks] = Field(default_factory=list)  # if several. The shares above are their highest.
+
+    def of(self, revision: str, max_length: int) -> "Checks | TokenizerChecks":
+        """The shares of the model that has this revision and length."""
+        return next(
+            (each for each in self.tokenizers if (each.revision, each.max_length) == (revision, max_length)), self
+        )
 
 
 class FoldRecord(JsonRecord):
@@ -201,12 +230,6 @@ class DataBlock(JsonRecord):
     label_noise: list[Number]
 
 
-class ModelBlock(JsonRecord):
-    name: str
-    head: Literal["stock", "paper"]
-    max_length: int
-
-
 class SearchBlock(JsonRecord):
     prune: bool = False
     algorithm: str = "grid"
@@ -216,7 +239,7 @@ class RecordedSettings(JsonRecord):
     """The keys of a recorded sweep file that reports and commands read. Unlike `load_sweep`, it opens no file."""
 
     data: DataBlock
-    model: ModelBlock
+    model: ModelBlock  # of several, the first
     seeds: list[int]
     select: dict[str, Any]
     search: SearchBlock = SearchBlock()
@@ -234,7 +257,7 @@ class Results(JsonRecord):
     name: str
     sweep: dict[str, Any]  # the resolved sweep file, as it is; `settings` is its typed view
     versions: dict[str, str]
-    model_revision: str
+    model_revision: str  # of several models, the first's
     mlflow_run_id: str | None
     classes: list[str]
     groups: dict[str, SplitSizes]
@@ -254,6 +277,7 @@ class Results(JsonRecord):
     folds: Folds | None = None
     discovery: DiscoveryRecord | None = None  # only where the groups are the classes
     reference: list[ReferenceRecord] = Field(default_factory=list)  # empty in the results of earlier releases
+    models: list[ModelRecord] = Field(default_factory=list)  # only where the model is an axis
 
     @model_validator(mode="after")
     def _sweep_is_readable(self) -> Self:
@@ -262,7 +286,16 @@ class Results(JsonRecord):
 
     @property
     def settings(self) -> RecordedSettings:
-        return RecordedSettings.from_json(self.sweep)
+        return RecordedSettings.from_json(self.sweep | ({"model": self.models[0].to_json()} if self.models else {}))
+
+    def model_of(self, trial: TrialRecord) -> ModelRecord:
+        return trial.model or ModelRecord.from_json(self.sweep["model"] | {"revision": self.model_revision})
+
+    @property
+    def revisions(self) -> str:
+        """The model's revision or, of several, each one's with its name."""
+        named = dict.fromkeys(f"{model.revision} ({model.name})" for model in self.models)
+        return ", ".join(named) or self.model_revision
 
     @property
     def selection(self) -> Selection:

@@ -17,6 +17,7 @@ from orchestrator.store.stages import StageId, Store
 if TYPE_CHECKING:
     from orchestrator.stages.context import Context
     from orchestrator.stages.inputs import TrialInputs
+    from trainers.models.pretrained import Pretrained
 
 S = TypeVar("S", bound="Stage")
 
@@ -68,6 +69,7 @@ class Stage:
     spec: dict[str, Any]  # JSON: everything that decides the result, including the parents' keys
     parents: tuple[StageId, ...] = ()  # the stages that it reads. This list is no part of the key.
     cost: Cost = field(default_factory=Cost)
+    pretrained: "Pretrained | None" = None  # its own, in a sweep of several models: see `Context.of`
 
     def __init_subclass__(cls) -> None:
         if "step" in vars(cls):

@@ -14,6 +14,7 @@ from trainers.models.pretrained import Pretrained
 if TYPE_CHECKING:
     import torch
 
+    from orchestrator.stages.base import Stage
     from trainers.training.distributed import ProcessGroup
 
 
@@ -31,6 +32,10 @@ class Context:
     device: "torch.device | None" = None  # by default a GPU, if there is one
     report: Callable[[float], None] = lambda share_done: None
     map: Mapper = map
+
+    def of(self, stage: "Stage") -> "Context":
+        """The context in which this stage runs, which has the stage's own model."""
+        return replace(self, pretrained=stage.pretrained) if stage.pretrained else self
 
     def process_group(self) -> "ProcessGroup":
         from trainers.training.distributed import ProcessGroup

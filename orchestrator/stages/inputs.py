@@ -1,7 +1,7 @@
 """What a stage is planned from."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -23,7 +23,7 @@ INFERENCE_COST = 0.15  # of a row, where training on it costs 1
 
 @dataclass(frozen=True, kw_only=True)
 class SweepInputs:
-    """The data, the model and the store of a sweep."""
+    """The data, the store and one model of a sweep."""
 
     corpus: Corpus
     pretrained: Pretrained
@@ -42,6 +42,11 @@ class SweepInputs:
             self._remembered[name] = make()
         made: T = self._remembered[name]
         return made
+
+    def with_model(self, pretrained: Pretrained) -> "SweepInputs":
+        """The same data for another model. They share only what no model changes."""
+        shared: dict[Hashable, Any] = {"disclosure": self.disclosure, "texts": self.text_keys}
+        return replace(self, pretrained=pretrained, tokens=None, _remembered=shared)
 
     def distrust(self, damage: Damaged) -> None:
         """Counts a stored file as lost, and forgets all that may rest on it."""

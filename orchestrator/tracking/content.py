@@ -25,6 +25,7 @@ from orchestrator.tracking.views import objective
 from orchestrator.wording import plain_console
 from trainers.data.settings import SPLITS
 from trainers.metrics.names import METRICS
+from trainers.models.pretrained import Pretrained
 
 _SCALARS = (*METRICS, "train_weighted_accuracy", "threshold")
 _TEST_COLUMNS = (
@@ -60,13 +61,18 @@ def sweep_params(plan: Plan) -> dict[str, Any]:
         "data.positive": settings.data.positive,
         "data.folds": settings.data.folds,
     }
+    first, *others = map(model_params, plan.models)
     return {
-        **{f"model.{key}": value for key, value in settings.model.keyed().items() if value is not None},
-        "model.revision": plan.pretrained.fingerprint,
+        **{name: value for name, value in first.items() if all(each.get(name) == value for each in others)},
         **{f"rows.{name}": len(split.rows) for name, split in plan.corpus.splits.items()},
         "select.checkpoint": settings.select.checkpoint,
         **{name: value for name, value in later.items() if value is not None},
     }
+
+
+def model_params(model: Pretrained) -> dict[str, Any]:
+    given = {f"model.{key}": value for key, value in model.settings.keyed().items() if value is not None}
+    return given | {"model.revision": model.fingerprint}
 
 
 def trial_metrics(outcome: Outcome, training: dict[str, Any], select: Selection) -> list[tuple[str, float, float, int]]:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Self
 
 from orchestrator.config.grid import Trial
+from orchestrator.config.models import dotted, model_key
 from orchestrator.planning.plan import Plan
 from orchestrator.results.outcome import Outcome
 from orchestrator.results.records import Results
@@ -60,10 +61,13 @@ class Tracker:
     def log_trial(self, outcome: Outcome) -> None:
         trial, fold = outcome.trial, {"fold": outcome.trial.fold} if outcome.trial.fold else {}
         plan, point = self._plan.part(trial), trial.point
-        key = digest([self._key, point.label, point.portable.identity(), self._stage_keys(trial), *fold.values()])
+        identity = [point.label, point.portable.identity(), self._stage_keys(trial), *fold.values()]
+        key = digest([self._key, *identity, *([model_key(point.model)] if point.model else [])])
         # A fold's own counts of rows would take the place of its settings on the axes of the UI's Compare page.
         shared = {name: value for name, value in self._params.items() if not (fold and name.startswith("rows."))}
         params = {"method": point.label, "seed": trial.seed, **fold, **point.settings(), **shared}
+        if point.model:
+            params |= dotted(point.model) | {"model.revision": plan.model_of(trial).fingerprint}
         if outcome.training is None:
             record = self._record(key, str(trial), False, params, {"error": outcome.error})
         else:
@@ -95,7 +99,7 @@ class Tracker:
         plan = self._plan.part(trial)
         lineage = plan.lineage(trial)
         earlier = [stage for kind in (FirstTraining, Infer, MeasureDistances, Detect) for stage in lineage.all(kind)]
-        plain = training_spec(TrialInputs(plan.graph.inputs, trial), lineage, trial.point.train, None)
+        plain = training_spec(TrialInputs(plan.graph.inputs_of(trial), trial), lineage, trial.point.train, None)
         return [*(stage.key for stage in earlier), StageId(FirstTraining.kind, plain).key]
 
     def _record(

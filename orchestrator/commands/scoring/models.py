@@ -121,7 +121,7 @@ def run_scorer(study: Study, trial: TrialRecord, say: Say) -> "Scorer":
     from trainers.training.predictor import Scorer
 
     classifier = trial_model(study, trial, say).classifier
-    return Scorer(classifier, load_tokenizer(pretrained_of(study)), describe(study, trial))
+    return Scorer(classifier, load_tokenizer(pretrained_of(study, trial)), describe(study, trial))
 
 
 def _run(name: str, method: str | None, seed: int | None, say: Say) -> Model:
