@@ -31,7 +31,7 @@ def first_run(commit: str, folder: Path, python: str) -> Timing:
     subprocess.run(["git", "checkout", "--quiet", "--detach", commit], cwd=clone, check=True)
     lines, installed, ready = list[str](), None, 0
     with subprocess.Popen(
-        ["make", "demo", f"PYTHON={python}"],
+        ["make", "--no-print-directory", "demo", f"PYTHON={python}"],
         cwd=clone,
         env=environment,
         stdout=subprocess.PIPE,

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks import first_run
 from benchmarks.discovery_data import terms
 from benchmarks.discovery_real import gap_interval
 from benchmarks.planting import DEVELOPMENT, FINAL, best_overlap, plans, plant
@@ -75,3 +76,20 @@ def test_copies_of_a_row_do_not_narrow_the_interval_of_a_gap():
     right = np.where(inside, rows % 2 == 0, rows % 10 > 0)  # 50% of 100 clusters, and 90% of 300
     margin = 1.96 * np.sqrt(0.5 * 0.5 / 100 + 0.9 * 0.1 / 300)
     assert gap_interval(right, inside, ~inside, rows) == pytest.approx([0.4 - margin, 0.4 + margin], abs=0.01)
+
+
+def test_a_first_run_is_that_of_the_named_commit_with_empty_caches(tmp_path, monkeypatch):
+    def commit(recipe):
+        (source / "Makefile").write_text(f"demo:\n\t@echo installing\n\t: {first_run.COMMAND}\n\t@{recipe}\n")
+        subprocess.run([*git, "add", "Makefile"], check=True)
+        subprocess.run([*git, "commit", "--quiet", "--no-gpg-sign", "-m", recipe], check=True)
+        return first_run.full_hash("HEAD")
+
+    source = tmp_path / "source"
+    git = ["git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@example.org"]
+    subprocess.run(["git", "init", "--quiet", source], check=True)
+    monkeypatch.setattr(first_run, "REPOSITORY", source)
+    working, broken = commit("echo $$HF_HOME"), commit("false")
+    assert first_run.first_run(working, tmp_path / "a", "python3").printed == f"{tmp_path / 'a/hf_home'}\n"
+    with pytest.raises(SystemExit, match="failed at"):
+        first_run.first_run(broken, tmp_path / "b", "python3")
