@@ -75,9 +75,9 @@ def shortfall_warnings(levels: dict[float, Results]) -> list[str]:
     noise = f" at label noise {joined([f'{each:g}' for each in found])}" * any(levels)
     where = f" at {level:g}" * (len(found) > 1)
     subject = capital(named(results, first.method)) if first.method == results.erm else first.method
-    also = "".join(f" So is {each.method}, the best on validation rows: {each}." for each in others)
+    also = "".join(f" The best on validation rows, {each.method}, is below it too: {each}." for each in others)
     return [
-        f"{subject} is below the TF-IDF reference{noise}: on test rows{where}, {first}.{also} {_advice(results, first)}"
+        f"{subject} is below the TF-IDF reference{noise}: on test rows{where}, {first}. {_advice(results, first)}{also}"
     ]
 
 
