@@ -40,7 +40,7 @@ def export(folder: str, output: Path | None, name: str | None, method: str | Non
     if name is None:
         assert output
         _export(study, trial, output, f"Wrote {output}", chosen=method is not None)
-        _show_use(study, trial, output)
+        _show_use(output)
         return
 
     from orchestrator.tracking.registry import Registry
@@ -50,7 +50,7 @@ def export(folder: str, output: Path | None, name: str | None, method: str | Non
         place = output or Path(scratch, "model")
         _export(study, trial, place, f"Wrote {output}" if output else "Exported", chosen=method is not None)
         if output:
-            _show_use(study, trial, output)
+            _show_use(output)
         uri = registry.register(place)
     # A server's address may hold a password.
     connect = "" if registry.server else f"  mlflow.set_tracking_uri({json.dumps(registry.uri)})\n"
@@ -87,14 +87,20 @@ def _export(study: "Study", trial: "TrialRecord", folder: Path, done: str, chose
         tell("Warning: hardware rounds, and drops units, in its own way. The model card has this folder's own figures.")
 
 
-def _show_use(study: "Study", trial: "TrialRecord", output: Path) -> None:
-    if study.results.model_of(trial).head == "stock":
+def _show_use(output: Path) -> None:
+    from trainers.models.exported import read_description
+
+    if (about := read_description(output)).head == "stock":
         click.echo(
             f'In Python: transformers.pipeline("text-classification", {json.dumps(str(output))}, truncation=True)'
-            + (", which knows nothing of the threshold" if study.results.selection.threshold else "")
+            + (", which knows nothing of the threshold" if about.threshold is not None else "")
         )
     else:
-        click.echo("It has `head: paper`, for which transformers has no class, so only `predict` can load it.")
+        head = "`head: paper`" if about.head == "paper" else f"a head with {about.pooling} pooling"
+        click.echo(
+            f"It has {head}, for which transformers has no class, so `pipeline` cannot load it.\n"
+            f"In Python: {output / 'README.md'} has the code, which needs transformers alone."
+        )
     click.echo(f"For a file: robust-sweep predict {shlex.quote(str(output))} FILE -o predictions.csv")
 
 

@@ -21,7 +21,9 @@ from trainers.errors import InputError, TrainingError
 from trainers.metrics.accuracy import measure
 from trainers.metrics.decision import Threshold, decide
 from trainers.models.building import load_tokenizer
-from trainers.models.exported import Description, save_model
+from trainers.models.classifiers import NORM_EPS, Classifier
+from trainers.models.exported import HEAD, Description, save_model
+from trainers.models.families import sees_padding
 from trainers.models.pretrained import DESCRIPTION
 from trainers.training.inference import CLOSE_CALL
 from trainers.training.predictor import Predictor
@@ -68,7 +70,7 @@ def export(study: Study, trial: TrialRecord, folder: Path, say: Say) -> Checked:
     with scratch:
         (partial := Path(scratch.name, "model")).mkdir()
         loaded = trial_model(study, trial, say)
-        save_model(partial, loaded.classifier, load_tokenizer(pretrained_of(study, trial)), about)
+        about = save_model(partial, loaded.classifier, load_tokenizer(pretrained_of(study, trial)), about)
         probabilities = Predictor(partial).probabilities(study.test.texts, normalized=True)
         predicted = about.decide(probabilities)
         metrics = Metrics(**measure(predicted, study.test.truth))
@@ -88,6 +90,8 @@ def export(study: Study, trial: TrialRecord, folder: Path, say: Say) -> Checked:
             checked=checked,
             base=base,
             description_name=DESCRIPTION,
+            head_section=None if about.head == "stock" else head_section(about, loaded.classifier),
+            tune=loaded.classifier.tune,
             searched=[each for each in study.results.warnings if each.startswith(SEARCHED_TEST)],
             summary=summary(study.results, trial.method),
             budget=method_budget(study.results, trial.method),
@@ -99,6 +103,18 @@ def export(study: Study, trial: TrialRecord, folder: Path, say: Say) -> Checked:
         for each in partial.iterdir():
             each.rename(folder / each.name)
     return checked
+
+
+def head_section(about: Description, model: Classifier) -> str:
+    """The model card's part on a head that is in a file of its own, with the code that loads it."""
+    return render(
+        "model_card_head.md",
+        about=about,
+        description_name=DESCRIPTION,
+        head_name=HEAD,
+        norm_eps=NORM_EPS,
+        sees_padding=sees_padding(model.network.config.to_dict()),
+    )
 
 
 def reproduced(

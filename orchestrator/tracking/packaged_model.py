@@ -11,10 +11,10 @@ import pandas as pd
 from orchestrator.tracking.server import import_mlflow
 from trainers.data import normalize
 from trainers.errors import TrainingError
-from trainers.models.classifiers import SHORTEST_ROW
+from trainers.models.classifiers import NORM_EPS, SHORTEST_ROW
 from trainers.models.exported import HEAD, read_description
 from trainers.models.families import sees_padding
-from trainers.models.pretrained import DESCRIPTION, ENCODER
+from trainers.models.pretrained import DESCRIPTION
 from trainers.training.predictor import Predictor
 
 mlflow = import_mlflow()
@@ -27,7 +27,7 @@ _LIBRARIES = ("mlflow", "numpy", "pandas", "safetensors", "torch", "transformers
 def package(export: Path, folder: Path, texts: list[list[str]]) -> None:
     """Writes the model to `folder`, and checks on some of `texts` that it predicts as the export does."""
     about = read_description(export)
-    network = "." if about.head == "stock" else ENCODER
+    network = about.network
     config = json.loads((export / network / "config.json").read_bytes())
     sentencepiece = () if (export / network / "tokenizer.json").exists() else ("protobuf", "sentencepiece")
     types = mlflow.types
@@ -43,6 +43,7 @@ def package(export: Path, folder: Path, texts: list[list[str]]) -> None:
             "description": DESCRIPTION,
             "network": network,
             "head": HEAD,
+            "norm_eps": NORM_EPS,
             "shortest_row": SHORTEST_ROW if sees_padding(config) else 1,
         },
         signature=mlflow.models.ModelSignature(types.Schema(inputs), types.Schema(outputs)),

@@ -77,19 +77,30 @@ class TextClassifier(PythonModel):
                     if name in tokens
                 }
                 inputs["attention_mask"][:, 0] = 1  # a decoder reads an empty text as one padding token
-                logits[batch] = self._logits(inputs, max(length - 1, 0) if self._about.get("last_token") else 0).numpy()
+                logits[batch] = self._logits(inputs, max(length, 1)).numpy()
 
     def _widened(self, name: str, rows: list[list[int]]) -> torch.Tensor:
         padding = self._tokenizer.pad_token_id if name == "input_ids" else 0
         return torch.tensor([row + [padding] * (self._config["shortest_row"] - len(row)) for row in rows])
 
-    def _logits(self, inputs: dict[str, torch.Tensor], place: int) -> torch.Tensor:
-        """`place` is the token that JTT-m's head reads."""
+    def _logits(self, inputs: dict[str, torch.Tensor], length: int) -> torch.Tensor:
+        """`length` is that of every row, without its padding."""
         outputs, head = self._network(**inputs), self._head
         if head is None:
             return torch.as_tensor(outputs.logits)
-        hidden = outputs.last_hidden_state[:, place] @ head["hidden.weight"].T + head["hidden.bias"]
-        return torch.as_tensor(hidden.relu() @ head["output.weight"].T + head["output.bias"])
+        summary = self._pooled(outputs.last_hidden_state[:, :length])
+        if self._about["head"] == "paper":
+            embeddings = (summary @ head["hidden.weight"].T + head["hidden.bias"]).relu()
+        else:
+            embeddings = torch.nn.functional.rms_norm(summary, summary.shape[1:], eps=self._config["norm_eps"])
+        return embeddings @ head["output.weight"].T + head["output.bias"]
+
+    def _pooled(self, states: torch.Tensor) -> torch.Tensor:
+        if (pooling := self._about.get("pooling")) == "mean":
+            return states.mean(dim=1)
+        if pooling == "max":
+            return states.amax(dim=1)
+        return states[:, -1 if self._about.get("last_token") else 0]
 
 
 set_model(TextClassifier())

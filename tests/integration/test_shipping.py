@@ -121,7 +121,7 @@ def test_the_chosen_epoch_is_exported_whether_or_not_its_weights_are_stored(comm
     if not stored:
         weights.unlink()
     done = command("export", "runs/study", "--method", "erm", "-o", "model")
-    assert ("trained again" not in done.stderr, "only `predict` can load it" in done.stdout) == (stored, True)
+    assert ("trained again" not in done.stderr, "`pipeline` cannot load it" in done.stdout) == (stored, True)
     assert not (tmp_path / "model/config.json").exists()  # `pipeline` would make up a head
 
     texts = [f"{text} test" for text, *_ in ROWS]
@@ -152,7 +152,7 @@ def test_a_mistake_is_named_and_nothing_is_overwritten(command, tmp_path):
         ("predict model out.csv --text body", "with --text"),
     ]:
         assert cause in command(*arguments.split(), status=2).stderr
-    (tmp_path / "model/robust_sweep.json").write_text(json.dumps({"format": 3}))
+    (tmp_path / "model/robust_sweep.json").write_text(json.dumps({"format": 4}))
     assert "newer release" in command("predict", "model", "out.csv", status=2).stderr
     assert (tmp_path / "out.csv").read_text() == "text\nmine\n"
     assert sorted(each.name for each in tmp_path.iterdir()) == ["in.jsonl", "model", "out.csv", "runs"]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -99,11 +99,36 @@ class Pretrained:
 
     @property
     def is_export(self) -> bool:
-        return ((self.folder.parent if self.folder.name == ENCODER else self.folder) / DESCRIPTION).is_file()
+        return self._description.is_file()
+
+    @property
+    def exported_pooling(self) -> Pooling | None:
+        """The pooling that an export was trained with, if its head is in a file of its own."""
+        try:
+            pooling: Pooling | None = json.loads(self._description.read_bytes()).get("pooling")
+        except FileNotFoundError:
+            return None
+        except (OSError, ValueError, AttributeError) as error:
+            raise InputError(f"model.name: {self._description} is not readable: {first_line(error)}") from error
+        if pooling not in (None, *get_args(Pooling)):
+            raise InputError(f"model.name: {self.settings.name} pools by {pooling!r:.40}. Upgrade robust-sweep.")
+        return pooling
+
+    @property
+    def _description(self) -> Path:
+        return (self.folder.parent if self.folder.name == ENCODER else self.folder) / DESCRIPTION
 
     def for_classes(self, classes: Sequence[str]) -> "Pretrained":
         """The same model, with its fine-tuned head, if it has one, matched to these classes."""
         stored = self._described[1]
+        if self.settings.labels and self.pooling:
+            raise InputError(
+                f"model.labels: {self.settings.name} gets a new head, on {self.pooling} pooling. Remove the key."
+            )
+        if self.exported_pooling and not self.settings.labels:
+            new = f"with {self.pooling} pooling" if self.pooling else "without its pooling"
+            note = f"The export's trained head is not used. Its other weights go on under a new head, {new}."
+            return replace(self, head=HeadMatch(note=note))
         if self.has_stock_head:
             return replace(self, head=match_head(stored, classes, self.settings.labels))
         other = "`head: paper`" if self.settings.head == "paper" else f"one with {self.pooling} pooling"
@@ -172,10 +197,15 @@ def locate(settings: ModelSettings) -> Pretrained:
 
 
 def _pooling(pretrained: Pretrained) -> Pooling | None:
-    """`tune: all` keeps the stock head that released sweep files have. So does a fine-tuned classifier."""
+    """`tune: all` keeps the stock head that released sweep files have. So does a fine-tuned classifier.
+
+    An export keeps the pooling that it was trained with, in any mode.
+    """
     settings, mode = pretrained.settings, pretrained.tune.mode
     if settings.pooling not in (None, "stock"):
         return settings.pooling
+    if not settings.pooling and (exported := pretrained.exported_pooling):
+        return exported
     if mode == "all":
         return None
     if not (settings.pooling or pretrained.head_size):

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from safetensors import SafetensorError
 from safetensors.torch import load_file
 from scipy.special import softmax
 from transformers import AutoModel, AutoModelForSequenceClassification, AutoTokenizer
@@ -13,13 +14,13 @@ from transformers import AutoModel, AutoModelForSequenceClassification, AutoToke
 from trainers.data.normalize import normalize_fever
 from trainers.data.tokens import Tokens, tokenize
 from trainers.errors import InputError, first_line
-from trainers.models.classifiers import Classifier, PaperClassifier, StockClassifier
-from trainers.models.exported import HEAD, Description, read_description
-from trainers.models.pretrained import ENCODER
+from trainers.models.classifiers import Classifier, PaperClassifier, PooledClassifier, StockClassifier
+from trainers.models.exported import HEAD, Description, head_state, read_description
 from trainers.training.distributed import ProcessGroup
 from trainers.training.inference import BATCH_TOKENS, length_batches, model_inputs
 
 CHUNK_ROWS = 16_384  # are tokenised, and sorted by length, at a time
+_OWN_FILES: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
 
 
 class Scorer:
@@ -73,16 +74,14 @@ class Predictor(Scorer):
 
     def __init__(self, folder: Path) -> None:
         about = read_description(folder)
-        inner = folder if about.head == "stock" else folder / ENCODER
-        options: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
-        model: Classifier
+        if about.head != "stock" and not (folder / HEAD).is_file():
+            raise InputError(
+                f"{folder} has lost {HEAD}, which holds the model's trained head. Copy the whole folder, "
+                "or export the model again."
+            )
         try:
-            tokenizer = AutoTokenizer.from_pretrained(inner, **options)
-            if about.head == "stock":
-                model = StockClassifier(AutoModelForSequenceClassification.from_pretrained(inner, **options))
-            else:
-                model = PaperClassifier(AutoModel.from_pretrained(inner, **options), len(about.classes), 0.0)
-                model.load_state_dict(model.state_dict() | load_file(folder / HEAD))
+            tokenizer = AutoTokenizer.from_pretrained(folder / about.network, **_OWN_FILES)
+            model = _classifier(folder, about)
         except Exception as error:  # each file format has errors of its own
             raise InputError(f"The model in {folder} does not load: {first_line(error)}") from error
         if about.head != "stock" and model.reads_last_token and not about.last_token:
@@ -91,3 +90,26 @@ class Predictor(Scorer):
                 "decoder's first token. Run the sweep again, and export it again."
             )
         super().__init__(model, tokenizer, about)
+
+
+def _classifier(folder: Path, about: Description) -> Classifier:
+    if about.head == "stock":
+        return StockClassifier(AutoModelForSequenceClassification.from_pretrained(folder, **_OWN_FILES))
+    network, classes = AutoModel.from_pretrained(folder / about.network, **_OWN_FILES), len(about.classes)
+    model: Classifier
+    if about.head == "linear" and about.pooling:
+        model = PooledClassifier(network, classes, 0.0, about.pooling)
+    else:
+        model = PaperClassifier(network, classes, 0.0, about.pooling)
+    try:
+        head = load_file(folder / HEAD)
+    except SafetensorError as error:
+        raise ValueError(f"its {HEAD} is damaged ({first_line(error)})") from error
+    if _shapes(head) != _shapes(head_state(model)):
+        raise ValueError(f"its {HEAD} is another model's")
+    model.load_state_dict(head, strict=False)
+    return model
+
+
+def _shapes(state: dict[str, torch.Tensor]) -> dict[str, torch.Size]:
+    return {name: each.shape for name, each in state.items()}

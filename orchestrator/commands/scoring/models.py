@@ -16,7 +16,7 @@ from orchestrator.results.records import TrialRecord
 from orchestrator.results.study import Say, Study, describe_trial
 from trainers.data.spelling import fold
 from trainers.errors import InputError, first_line, listed
-from trainers.models.exported import Description, read_description
+from trainers.models.exported import HEAD, Description, read_description
 from trainers.models.fine_tuned import USUAL_LENGTH, FineTuned
 from trainers.models.pretrained import DESCRIPTION, ModelSettings, Pretrained, locate
 
@@ -158,6 +158,10 @@ def _fine_tuned(name: str, flag: str, max_length: int | None) -> Model:
     advice = "Give an export, a run (ROOT/NAME), or a Hugging Face classifier."
     files = locate_named(name, flag, advice, f"{DESCRIPTION}, {RESULTS_NAME} or config.json")
     with _named_by(flag):
+        if files.exported_pooling:
+            raise InputError(
+                f"{name} is part of an export whose head is in {HEAD}. Give a folder that has all the export's files."
+            )
         found = FineTuned(files, name)
 
     def load() -> "Scorer":

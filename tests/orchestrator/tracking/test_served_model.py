@@ -20,8 +20,10 @@ from ...tiny_models import located, write_model
 TEXTS = ["a very dull film is not what we would like", "a good film", "", "a bad film", "dull " * 30, "no"]
 
 
-def exported(folder, family, head, **about):
-    model, tokenizer = load_checked(located(write_model(folder / "base", family), head=head), classes=3)
+def exported(folder, family, head, pooling=None, **about):
+    model, tokenizer = load_checked(
+        located(write_model(folder / "base", family), head=head, pooling=pooling), classes=3
+    )
     (export := folder / "model").mkdir()
     save_model(export, model, tokenizer, Description(["a", "b", "c"], ["text"], head, 16, "none", **about))
     return export
@@ -29,16 +31,19 @@ def exported(folder, family, head, **about):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("family", "head"),
+    ("family", "head", "pooling"),
     [
-        ("convbert", "stock"),
-        ("xlnet", "stock"),
-        ("gpt-2, with no pad token", "paper"),
-        ("llama, ending in its pad token", "stock"),
+        ("convbert", "stock", None),
+        ("convbert", "stock", "max"),
+        ("bert", "stock", "mean"),
+        ("xlnet", "stock", None),
+        ("gpt-2, with no pad token", "paper", None),
+        ("gpt-2, with no pad token", "paper", "mean"),
+        ("llama, ending in its pad token", "stock", None),
     ],
 )
-def test_it_gives_the_probabilities_of_predict(family, head, tmp_path):
-    export = exported(tmp_path, family, head)
+def test_it_gives_the_probabilities_of_predict(family, head, pooling, tmp_path):
+    export = exported(tmp_path, family, head, pooling)
     package(export, tmp_path / "packaged", [TEXTS])
     served = mlflow.pyfunc.load_model(str(tmp_path / "packaged")).predict(TEXTS)
     np.testing.assert_allclose(served[["p_a", "p_b", "p_c"]], Predictor(export).probabilities([TEXTS]), atol=1e-5)
