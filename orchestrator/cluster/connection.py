@@ -16,7 +16,7 @@ from orchestrator.cluster.address import CONNECTED
 from orchestrator.cluster.log import open_log
 from orchestrator.planning.resources import Node
 from trainers.data.download import cache_folder
-from trainers.errors import InputError, first_line
+from trainers.errors import InputError, TrainingError, first_line
 
 _DRIVER = {
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # under `uv run`, Ray would upload the working folder
@@ -97,7 +97,7 @@ def _start(machine: Node, dashboard: bool) -> None:
     aws = {"SHARED_CREDENTIALS_FILE": Path.home() / ".aws/credentials", "CONFIG_FILE": Path.home() / ".aws/config"}
     for name, default in (aws | {"EC2_METADATA_DISABLED": "true"}).items():
         inherited[f"AWS_{name}"] = os.environ.get(f"AWS_{name}", str(default))
-    with _environment(inherited), chdir(home):  # away from the user's own `trainers/`
+    with _environment(inherited), chdir(home), _explained():  # away from the user's own `trainers/`
         ray.init(
             address="local",
             num_cpus=machine.cpus,
@@ -106,6 +106,17 @@ def _start(machine: Node, dashboard: bool) -> None:
             dashboard_host="127.0.0.1",
             object_store_memory=int(min(machine.memory / 10, 2e9)),  # data goes through our store instead
         )
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    """Ray gives its own processes 15 seconds to start, and then raises a bare `Exception`."""
+    try:
+        yield
+    except Exception as error:
+        if "timed out during startup" not in str(error):
+            raise
+        raise TrainingError("Ray did not start in time, as happens on a very busy machine. Run again.") from error
 
 
 def _private_home() -> Path:
