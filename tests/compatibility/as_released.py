@@ -21,7 +21,7 @@ def pins(folder, release):
 def roots(folder, release):
     """Two of them, so that the stages of the sweep without `ood` cannot stand in for those of the sweep with it."""
     os.environ["WORKER_WITNESS"] = str(witness := folder / "witness")
-    studies.command("run", "every.yaml", "--out", "every", "--set", studies.IN_FP32)
+    studies.command("run", "every.yaml", "--out", "every", *(f"--set={each}" for each in studies.STEADY))
     assert Path(witness.read_text()).is_relative_to(release), "Ray's workers did not run the released code"
 
     studies.command("run", "shifted.yaml", "--out", "runs")

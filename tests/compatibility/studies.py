@@ -69,8 +69,9 @@ METHODS = {
     "afr": {},
     "squared": {},
 }
-# Under bf16, a change in the order of a sum grows in a few steps as large as a mistake would.
-IN_FP32 = "train.precision=fp32"
+# Overrides under which rounding stays small. In bf16 it grows as large as a mistake would. And with fewer rows than
+# features all rows of a class are equally far from its mean, so rounding alone decides which a quantile flags.
+STEADY = ["train.precision=fp32", "methods.jttm={lambda_up: 3, df: 130}"]  # which flags some errors, and not all
 SPLIT_SIZES = {"train": 96, "validation": 48, "test": 48}
 
 

@@ -12,7 +12,7 @@ from . import studies
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("release")]
 
 CURVES = json.loads((studies.HERE / "curves.json").read_text())
-ROUNDING = 1e-3
+ROUNDING = 5e-3  # Adam magnifies it. The largest seen is 1e-3, in an embedding.
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +30,7 @@ def test_a_seeded_loss_curve_is_the_pinned_one(curves, method):
 def roots(released, tmp_path_factory):
     """The release's ROOT and today's, of every method with dropout on. Both drop the same units."""
     today = tmp_path_factory.mktemp("today")
-    run_sweep(load_sweep(released / "every.yaml", [studies.IN_FP32]), today, progress=False)
+    run_sweep(load_sweep(released / "every.yaml", studies.STEADY), today, progress=False)
     return released / "every", today
 
 
