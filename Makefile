@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: install demo test test-faults test-cluster lint
+.PHONY: install demo test test-faults test-cluster gpu-check lint
 
 # Python compiles a module when it is first imported. If it could not keep the result, every process would do so anew.
 unexport PYTHONDONTWRITEBYTECODE
@@ -39,6 +39,10 @@ test-faults: install
 
 test-cluster: install
 	OMP_NUM_THREADS=1 $(BIN)/pytest -m launch
+
+# It installs nothing, so that it runs on a GPU machine that has only its own Python.
+gpu-check:
+	$(or $(wildcard $(BIN)/python),$(PYTHON)) -m benchmarks.gpu_check
 
 lint: install
 	$(BIN)/ruff check .

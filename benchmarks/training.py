@@ -1,21 +1,22 @@
-"""Training rows per second, against `transformers.Trainer`, with randomly initialised BERT on generated rows.
+"""Training rows per second, against `transformers.Trainer`, with randomly initialised models on generated rows.
 
-It needs only torch, transformers and accelerate, and downloads nothing. It uses a GPU if there is one.
+It needs only torch, transformers, accelerate and peft, and downloads nothing. It uses a GPU if there is one.
 """
 
 import argparse
 import multiprocessing
 import os
+import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from transformers import BertConfig, BertForSequenceClassification
+from transformers import AutoModelForSequenceClassification, BertConfig, DistilBertConfig
 
 from benchmarks.lengths import fever_lengths
 from trainers.data.tokens import Tokens
@@ -23,12 +24,33 @@ from trainers.training.distributed import ProcessGroup
 
 BATCH = 32
 GROUPED_BATCHES = 50  # Trainer sorts this many at a time by length
+GPU_STEPS = 200
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-MODELS = {
-    "base": BertConfig(),
-    "tiny": BertConfig(hidden_size=128, num_hidden_layers=2, num_attention_heads=2, intermediate_size=512),
-}
+# Both sides get the heap of a sweep's workers. A bare machine cannot import these settings from the orchestrator.
+HEAP = {"tcache_count": 0, "mxfast": 0, "mmap_threshold": 32 << 20, "trim_threshold": 256 << 20}
 OURS, PLAIN, GROUPED = "robust-sweep", "Trainer", "Trainer, grouped by length"
+
+
+class Model(NamedTuple):
+    title: str
+    config: Any
+    cpu_steps: int  # that are timed
+    lora_rank: int = 0
+
+
+def _bert(layers: int, width: int, heads: int) -> BertConfig:
+    return BertConfig(
+        num_hidden_layers=layers, hidden_size=width, num_attention_heads=heads, intermediate_size=4 * width
+    )
+
+
+MODELS = {
+    "tiny": Model("BERT-tiny", _bert(2, 128, 2), 300),
+    "minilm": Model("MiniLM-L6", _bert(6, 384, 12), 15),
+    "distilbert": Model("DistilBERT", DistilBertConfig(), 10),
+    "base": Model("BERT-base", BertConfig(), 6),
+    "lora": Model("BERT-base, LoRA of rank 8", BertConfig(), 6, lora_rank=8),
+}
 
 
 @dataclass(frozen=True)
@@ -38,11 +60,31 @@ class Work:
     model: str
     warm_up: int  # steps
     steps: int
+    precision: str = "auto"
 
     def rows(self) -> tuple[Tokens, np.ndarray]:
-        lengths, rng = fever_lengths(BATCH * (self.warm_up + self.steps)), np.random.default_rng(1)
-        ids = rng.integers(1000, MODELS[self.model].vocab_size, lengths.sum())
-        return Tokens(ids, np.zeros_like(ids), lengths, 0), rng.integers(2, size=len(lengths))
+        """Tokens and labels, in batches that are grouped by length: those of the warm-up, and then the timed ones."""
+        config, rng = MODELS[self.model].config, np.random.default_rng(1)
+        lengths = np.concatenate([grouped_lengths(self.warm_up, seed=1), grouped_lengths(self.steps, seed=0)])
+        ids = rng.integers(1000, config.vocab_size, lengths.sum())
+        types = np.zeros_like(ids if hasattr(config, "type_vocab_size") else ids[:0])
+        return Tokens(ids, types, lengths, 0), rng.integers(2, size=len(lengths))
+
+    def order(self, setup: str) -> np.ndarray:
+        rows = np.arange(BATCH * (self.warm_up + self.steps))
+        parts = np.split(rows, [BATCH * self.warm_up])
+        return rows if setup == GROUPED else np.concatenate(list(map(np.random.default_rng(2).permutation, parts)))
+
+
+def grouped_lengths(steps: int, seed: int) -> np.ndarray:
+    """The lengths of so many batches, spread evenly over those that Trainer's grouping makes in a long training.
+
+    Sorting only the few rows of a short run would leave Trainer more padding than it usually has.
+    """
+    groups = -(-steps // GROUPED_BATCHES)
+    lengths = fever_lengths(groups * GROUPED_BATCHES * BATCH, seed).reshape(groups, -1)
+    batches = np.sort(lengths)[:, ::-1].reshape(-1, BATCH)
+    return np.ravel(batches[((np.arange(steps) + 0.5) * len(batches) / steps).astype(int)])
 
 
 class Clock:
@@ -64,63 +106,74 @@ def now() -> float:
     return time.monotonic()
 
 
-def train_ours(network: Any, tokens: Tokens, labels: np.ndarray, clock: Clock) -> None:
+def train_ours(network: Any, work: Work, order: np.ndarray, clock: Clock) -> None:
     from trainers.models.classifiers import StockClassifier
+    from trainers.models.tune import Tune
     from trainers.training.batch import Batch, weighted_loss
     from trainers.training.loop import TrainingTask, train
     from trainers.training.objective import Objective
 
-    class AsGiven(Objective):  # the rows are random already
+    class AsGiven(Objective):
         def draw(self, rng: np.random.Generator) -> np.ndarray:
-            return np.arange(len(labels))
+            return order
 
     def loss(batch: Batch) -> torch.Tensor:
         clock.step_begins()
         return weighted_loss(batch)
 
+    model, (tokens, labels) = StockClassifier(network), work.rows()
+    if rank := MODELS[work.model].lora_rank:
+        model.freeze(Tune("lora", rank))
     # Trainer's defaults. This stands in for `Recipe`, which needs pydantic.
-    defaults = {"optimizer": "adamw", "lr": 5e-5, "weight_decay": 0.0, "schedule": "linear", "clip_norm": 1.0}
-    recipe: Any = SimpleNamespace(**defaults, batch_size=BATCH, precision="auto", steps=lambda rows: rows // BATCH)
+    recipe: Any = SimpleNamespace(optimizer="adamw", lr=5e-5, weight_decay=0.0, schedule="linear", warmup=0.0)
+    vars(recipe).update(clip_norm=1.0, batch_size=BATCH, precision=work.precision, steps=lambda rows: rows // BATCH)
     task = TrainingTask(
         tokens=tokens, labels=labels, objective=AsGiven.uniform(len(labels)), recipe=recipe, seed=0, loss=loss
     )
-    for _ in train(StockClassifier(network), task, ProcessGroup(torch.device(DEVICE))):
+    for _ in train(model, task, ProcessGroup(torch.device(DEVICE))):
         pass
 
 
-def train_peer(network: Any, tokens: Tokens, labels: np.ndarray, clock: Clock, order: np.ndarray) -> None:
+def train_peer(network: Any, work: Work, order: np.ndarray, clock: Clock) -> None:
     from transformers import TrainerCallback
 
-    from benchmarks.trainer_peer import fast_trainer
+    from benchmarks.trainer_peer import fast_trainer, with_lora
 
     class Timing(TrainerCallback):
         def on_step_begin(self, *_: Any, **__: Any) -> None:
             clock.step_begins()
 
+    if rank := MODELS[work.model].lora_rank:
+        network = with_lora(network, rank, uses_bf16(work.precision))
+    tokens, labels = work.rows()
     ids = np.split(tokens.ids, np.cumsum(tokens.lengths))
-    rows = [{"input_ids": ids[i], "token_type_ids": np.zeros_like(ids[i]), "labels": labels[i]} for i in order]
+    rows = [{"input_ids": ids[i], "labels": labels[i]} for i in order]
+    for row in rows if len(tokens.types) else ():
+        row["token_type_ids"] = np.zeros_like(row["input_ids"])
     with tempfile.TemporaryDirectory() as folder:
-        trainer = fast_trainer(network, rows, folder, DEVICE, num_train_epochs=1, train_sampling_strategy="sequential")
+        trainer = fast_trainer(
+            network, rows, folder, DEVICE, work.precision, num_train_epochs=1, train_sampling_strategy="sequential"
+        )
         trainer.add_callback(Timing())
         trainer.train()
 
 
+def uses_bf16(precision: str) -> bool:
+    return ProcessGroup(torch.device(DEVICE)).uses_bf16(precision)
+
+
 def timed(setup: str, work: Work, threads: int, barrier: Any) -> tuple[float, float]:
     torch.set_num_threads(threads)
-    network, (tokens, labels) = BertForSequenceClassification(MODELS[work.model]), work.rows()
-    clock, order = Clock(work.warm_up, barrier), np.arange(len(labels))
-    if setup == GROUPED:  # in Trainer's way, but apart from the warm-up, which would take the longest rows
-        order = np.lexsort((-tokens.lengths, (order // BATCH - work.warm_up) // GROUPED_BATCHES))
-    if setup == OURS:
-        train_ours(network, tokens, labels, clock)
-    else:
-        train_peer(network, tokens, labels, clock, order)
+    network = AutoModelForSequenceClassification.from_config(MODELS[work.model].config)
+    clock = Clock(work.warm_up, barrier)
+    (train_ours if setup == OURS else train_peer)(network, work, work.order(setup), clock)
     return clock.started, now()
 
 
 def rows_per_second(setup: str, work: Work, processes: int, threads: int) -> float:
     """Of so many trainings at once, together. Each has a fresh process, so that no set-up warms another."""
-    context = multiprocessing.get_context("spawn")
+    context: Any = multiprocessing.get_context("forkserver" if (DEVICE, sys.platform) == ("cpu", "linux") else "spawn")
+    context.set_forkserver_preload(["transformers.trainer", "peft"])  # saves each process their import
     with context.Manager() as manager, ProcessPoolExecutor(processes, context) as pool:
         barrier = manager.Barrier(processes)
         running = [pool.submit(timed, setup, work, threads, barrier) for _ in range(processes)]
@@ -128,48 +181,46 @@ def rows_per_second(setup: str, work: Work, processes: int, threads: int) -> flo
     return float(processes * work.steps * BATCH / (max(ends) - min(starts)))
 
 
-def matrix_rate() -> float:
-    """Operations a second, at best, on a product of the size of BERT-base's largest."""
-    dtype = torch.bfloat16 if ProcessGroup(torch.device(DEVICE)).uses_bf16("auto") else torch.float32
-    left, right = (torch.randn(rows, 768, dtype=dtype, device=DEVICE) for rows in (2048, 3072))
-    times = []
-    for _ in range(10):
-        start = now()
-        for _ in range(10):
-            left @ right.T
-        times.append((now() - start) / 10)
-    return 2 * 2048 * 768 * 3072 / min(times)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", choices=MODELS)
-    parser.add_argument("--steps", type=int, help="timed steps (default: 300, and 12 for BERT-base on a CPU)")
+    parser.add_argument("models", nargs="*", help=f"any of {', '.join(MODELS)} (default: all)")
+    parser.add_argument("--steps", type=int, help=f"timed steps (default: {GPU_STEPS} on a GPU, by model on a CPU)")
+    parser.add_argument("--precision", choices=["auto", "bf16", "fp32"], default="auto", help="of both sides")
     parser.add_argument(
         "--at-once", type=int, help="trainings on a CPU (default: one a core; BERT-base needs 6 GB each)"
     )
+    parser.add_argument(
+        "--every-setup", action="store_true", help="also Trainer without grouping, and one training on all cores"
+    )
     arguments = parser.parse_args()
-    slow, cores = arguments.model == "base" and DEVICE == "cpu", os.cpu_count() or 1
-    steps, at_once = arguments.steps or (12 if slow else 300), min(arguments.at_once or cores, cores)
-    work = Work(arguments.model, max(1, steps // 6), steps)
-    tokens = work.rows()[0].lengths[-steps * BATCH :].mean()
-    print(f"BERT-{work.model} on {DEVICE}: {steps} steps of {BATCH} rows, {tokens:.0f} tokens a row")
+    if unknown := set(arguments.models) - set(MODELS):
+        parser.error(f"there is no model {min(unknown)!r}. Choose from {', '.join(MODELS)}.")
+    if min(each for each in (arguments.steps, arguments.at_once, 1) if each is not None) < 1:
+        parser.error("--steps and --at-once must be 1 or more.")
 
+    os.environ.setdefault("GLIBC_TUNABLES", ":".join(f"glibc.malloc.{name}={value}" for name, value in HEAP.items()))
     # A sweep runs one training on each core, and `Trainer` is given the same chance.
-    layouts = [(1, cores), *([(at_once, cores // at_once)] if DEVICE == "cpu" and at_once > 1 else [])]
-    rates = {}
-    for processes, threads in layouts:
-        for setup in (PLAIN, GROUPED, OURS):
-            rate = rates[setup, processes] = rows_per_second(setup, work, processes, threads)
-            print(f"{setup:28}{processes} × {threads} threads {rate:10,.1f} rows/s", flush=True)
-    for processes, _ in layouts:
-        peer = max(rates[PLAIN, processes], rates[GROUPED, processes])
-        print(f"{rates[OURS, processes] / peer:.2f}× the fastest Trainer, with {processes} at a time on each side")
+    cores = os.cpu_count() or 1
+    at_once = min(arguments.at_once or cores, cores) if DEVICE == "cpu" else 1
+    layouts = sorted({at_once, 1} if arguments.every_setup else {at_once})
+    peers = [PLAIN, GROUPED] if arguments.every_setup else [GROUPED]
+    machine = torch.cuda.get_device_name() if DEVICE == "cuda" else f"{cores} CPU cores"
+    precision = "bf16" if uses_bf16(arguments.precision) else "fp32"
+    print(f"Rows a second on {machine}, in {precision}, with torch {torch.__version__}\n")
+    print(_line("Model", "Steps", "Processes × threads", *peers, "Ours", "Ratio"))
+    print(_line("---", *["---:"] * (len(peers) + 4)), flush=True)
+    for name in arguments.models or MODELS:
+        steps = arguments.steps or (MODELS[name].cpu_steps if DEVICE == "cpu" else GPU_STEPS)
+        work = Work(name, -(-steps // 5), steps, arguments.precision)
+        for processes in layouts:
+            threads = cores // processes
+            rates = [rows_per_second(setup, work, processes, threads) for setup in (*peers, OURS)]
+            figures = [*(f"{rate:,.1f}" for rate in rates), f"{rates[-1] / max(rates[:-1]):.2f}"]
+            print(_line(MODELS[name].title, steps, f"{processes} × {threads}", *figures), flush=True)
 
-    ours = max(rates[OURS, processes] for processes, _ in layouts)
-    config, rate = MODELS[work.model], matrix_rate()
-    limit = rate / (6 * 12 * config.hidden_size**2 * config.num_hidden_layers * tokens)  # every layer's linear maps
-    print(f"{ours / limit:.0%} of the limit of {limit:,.1f} rows/s, from {rate / 1e9:,.0f} GFLOP/s")
+
+def _line(*cells: object) -> str:
+    return f"| {' | '.join(map(str, cells))} |"
 
 
 if __name__ == "__main__":

@@ -8,27 +8,61 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks import first_run
+from benchmarks import first_run, gpu_check
 from benchmarks.discovery_data import terms
 from benchmarks.discovery_real import gap_interval
 from benchmarks.planting import DEVELOPMENT, FINAL, best_overlap, plans, plant
+from benchmarks.training import GROUPED, HEAP, OURS, Work
+from orchestrator.cluster import connection
 
 MISSING = ("ray", "mlflow", "datasets", "pydantic", "pyarrow")
 SCRIPT = """
 import sys, threading
 sys.modules.update(dict.fromkeys(sys.argv[1:]))
-from benchmarks.training import GROUPED, OURS, Work, timed
-for setup in (OURS, GROUPED):
-    started, ended = timed(setup, Work("tiny", 1, 1), 1, threading.Barrier(1))
-    print(setup, "was timed:", 0 < started < ended)
+import pytest
+from transformers import DistilBertConfig
+from benchmarks.training import GROUPED, MODELS, OURS, Model, Work, timed
+MODELS["small"] = Model("", DistilBertConfig(n_layers=1, dim=24, hidden_dim=24), 1, lora_rank=2)
+for model in ("tiny", "small"):
+    for setup in (OURS, GROUPED):
+        started, ended = timed(setup, Work(model, 1, 1), 1, threading.Barrier(1))
+        print(setup, "was timed:", 0 < started < ended)
+print("tests loaded:", int(pytest.main(["--noconftest", "--collect-only", "-qq", "tests/cuda/test_bare.py"])))
 """
 
 
-def test_the_training_benchmark_runs_on_a_bare_machine(tmp_path):
+def test_the_training_benchmark_and_the_cuda_tests_run_on_a_bare_machine(tmp_path):
     environment = os.environ | {"HF_HOME": str(tmp_path), "HF_HUB_OFFLINE": "1"}
     command = [sys.executable, "-c", SCRIPT, *MISSING]
     ran = subprocess.run(command, cwd=Path(__file__).parents[1], env=environment, capture_output=True, text=True)
-    assert re.findall(r"was timed: (\w+)", ran.stdout) == ["True", "True"], ran.stderr
+    assert re.findall(r"was timed: (\w+)", ran.stdout) == ["True"] * 4, ran.stderr
+    assert "tests loaded: 0" in ran.stdout, ran.stdout
+
+
+def test_every_set_up_is_timed_on_the_same_rows_and_the_grouped_one_has_little_padding():
+    work = Work("base", 2, 8)
+    lengths = work.rows()[0].lengths
+    ours, grouped = (lengths[work.order(setup)][2 * 32 :].reshape(8, 32) for setup in (OURS, GROUPED))
+    assert sorted(ours.ravel()) == sorted(grouped.ravel())
+    assert ours.mean() == pytest.approx(66, abs=2)
+    assert grouped.max(axis=1).mean() < 1.03 * ours.mean() < 0.6 * ours.max(axis=1).mean()
+
+
+def test_the_training_benchmark_has_the_heap_of_a_worker():
+    assert {f"glibc.malloc.{name}": value for name, value in HEAP.items()} == connection.HEAP
+
+
+def test_the_gpu_check_fails_without_a_gpu(monkeypatch):
+    monkeypatch.setattr("sys.argv", ["gpu_check"])
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    with pytest.raises(SystemExit, match="There is no GPU"):
+        gpu_check.main()
+
+
+def test_a_step_of_the_gpu_check_passes_fails_or_is_stopped():
+    assert gpu_check.outcome(["platform"], 60) == "passed"
+    assert gpu_check.outcome(["no_such_module"], 60) == "failed"
+    assert gpu_check.outcome(["timeit", "import time; time.sleep(60)"], 0.2) == "ran out of time"
 
 
 def test_overlap_is_the_best_jaccard_of_the_first_five_slices():

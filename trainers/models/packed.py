@@ -31,11 +31,6 @@ def packs(encoder: Any, inputs: dict[str, Tensor]) -> bool:
     return all(is_plain(each) for layer in layers_of(encoder) for each in layer.linear_layers)
 
 
-def can_pack(encoder: Any, inputs: dict[str, Tensor]) -> bool:
-    """`packs`, for BERT alone."""
-    return packs(encoder, inputs) and encoder.config.model_type == "bert"
-
-
 def first_token(encoder: Any, inputs: dict[str, Tensor], start: int = 0) -> Tensor:
     """The last hidden state at the first token: (rows, width)."""
     batch, layers = _Packed(encoder, inputs), layers_of(encoder)[start:]

@@ -109,7 +109,7 @@ def train(
 
 def learning_rate(recipe: "Recipe", step: int, steps: int) -> float:
     """The rate at a step, counted from 1. It rises through the warm-up, and then follows the schedule."""
-    rising = int(getattr(recipe, "warmup", 0) * steps)
+    rising = int(recipe.warmup * steps)
     if step <= rising:
         return recipe.lr * step / (rising + 1)
     return recipe.lr * (1 - (step - 1 - rising) / (steps - rising) if recipe.schedule == "linear" else 1)
