@@ -108,7 +108,8 @@ def test_accumulation_keeps_one_parts_activations(fit, precision):
         with torch.autograd.graph.saved_tensors_hooks(lambda t: sizes.append(t.numel()) or t, lambda t: t):
             watch = lambda _, given: rows.append(len(given[0]["input_ids"]))  # noqa: E731
             fit("erm", 0.1, parts=parts, watch=watch, epochs=0.3, precision=precision)
-        return sum(size for size in sizes if size not in (128 * 128, 128 * 512)), max(rows)  # without the weights
+        weights = (128 * 128, 3 * 128 * 128, 128 * 512)  # queries, keys and values share one
+        return sum(size for size in sizes if size not in weights), max(rows)
 
     (whole, rows), (quarter, part_rows) = kept(1), kept(4)
     assert (rows, part_rows) == (8, 2)
