@@ -41,15 +41,16 @@ OTHER_DENOISED = {"lambda_up": 9, "drop": False, "detector": "paper", "folds": 2
 
 
 @pytest.fixture(scope="module")
-def run(without_ray, sweep_of, write_splits, tmp_path_factory):
+def run(without_ray, sweep_of, write_splits, tiny, tmp_path_factory):
     """Gives each method's test logits, and its first models'. Runs with the same `root` share a store."""
     folder = tmp_path_factory.mktemp("methods")
 
-    def run(root, methods, train=TRAIN, launch=None):
+    def run(root, methods, train=TRAIN, launch=None, tune="all"):
         write_splits(folder / "data", train, TRAIN[:24], TRAIN[24:], header=HEADER)
         sweep_of(
             folder,
             data={"groups": {"columns": "segment"}, "environment": "genre"},
+            model=tiny.settings.model_dump() | {"tune": tune},
             train={"optimizer": "sgd", "lr": 0.01, "clip_norm": 1, "batch_size": 8, "precision": "fp32"},
             identify={"epochs": 0.4},
             methods={"predict_interpolate": {}} | methods,
@@ -96,10 +97,12 @@ def pair(cluster, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def together(run, pair):
-    def on_two_workers(stage, context):
-        pair(lambda group: stage.run(dataclasses.replace(context, device=group.device)))
+def on_two_workers(pair):
+    return lambda stage, context: pair(lambda group: stage.run(dataclasses.replace(context, device=group.device)))
 
+
+@pytest.fixture(scope="module")
+def together(run, on_two_workers):
     return run("together", EVERY, launch=on_two_workers)
 
 
@@ -113,6 +116,15 @@ def scrambled(run):
 def test_two_workers_equal_one(alone, together, name):
     np.testing.assert_allclose(together[name], alone[name], atol=5e-3 if name == "dfr" else 2e-5)
     assert name == "erm" or np.abs(alone[name][-1] - alone["erm"][-1]).max() > 1e-4
+
+
+@pytest.mark.parametrize("tune", ["head", {"top": 1}, {"lora": 2}], ids=["head", "top", "lora"])
+def test_two_workers_equal_one_where_a_part_of_the_model_trains(run, on_two_workers, tune):
+    methods = {name: EVERY[name] for name in ("lff", "q_diversity")}  # two networks, and mixup
+    one, two = run("alone", methods, tune=tune), run("together", methods, launch=on_two_workers, tune=tune)
+    for name in (*methods, "predict_interpolate"):
+        np.testing.assert_allclose(two[name], one[name], atol=2e-5)
+    assert np.abs(one["lff"][-1] - one["q_diversity"][-1]).max() > 1e-4
 
 
 @pytest.mark.parametrize("name", METHODS)
