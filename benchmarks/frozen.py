@@ -70,7 +70,7 @@ def main() -> None:
         print(f"One stock pass: {once:.1f} s", flush=True)
         seconds = timed("run", file, "--address=local", "--out", folder / "head")
         trainings = load_results(folder / "head" / "frozen")["stages"]["trainings"]
-        print(f"The sweep, {plan.trials} trials and {trainings} trainings: {seconds:.0f} s, {seconds / once:.1f} passes")
+        print(f"{plan.trials} trials, {trainings} trainings: {seconds:.0f} s, or {seconds / once:.1f} passes")
         if options.patience:
             print(f"With `tune: all`: {whole_model(file, folder / 'all', options.patience * seconds)}")
 

@@ -1,6 +1,7 @@
 """Adds the reference to the results of a sweep, with a warning for a model that is below it."""
 
 from collections.abc import Callable
+from typing import Any
 
 from orchestrator.commands.reference.keeping import References
 from orchestrator.planning.plan import Plan
@@ -28,7 +29,10 @@ def with_reference(
     records = []
     for level, part in by_noise(results).items():
         logits = [dict(zip(plan.corpus.scored, each.logits, strict=True)) for each in fitted[level]]
-        fits = {"c": [each.c for each in fitted[level]], "rows": [each.rows for each in fitted[level]]}
+        fits: dict[str, list[Any]] = {
+            "c": [each.c for each in fitted[level]],
+            "rows": [each.rows for each in fitted[level]],
+        }
         records.append(reference_record(plan, part, level, logits, chosen, fits))
     results = results.replace(reference=records)
     return results.replace(warnings=[*results.warnings, *shortfall_warnings(by_noise(results))])

@@ -7,7 +7,7 @@ from typing import Any
 
 from orchestrator.commands.starter.data import suited_data
 from orchestrator.commands.starter.grouping import FOLDS, needs_folds, suited_min_size
-from orchestrator.commands.starter.training import BATCH_SIZE, suited_training
+from orchestrator.commands.starter.training import suited_training
 from orchestrator.config.sweep import RESERVED_NAMES
 from orchestrator.config.sweep_file import anchor_paths
 from orchestrator.report.pages import render
@@ -60,7 +60,7 @@ def write_starter(
         positive=corpus.positive,
         model=_relative(training.model, path),
         training=training,
-        batch_size=BATCH_SIZE,
+        setup=training.setup,
     )
     with replacing(path) as partial:
         partial.write_text(text, "utf-8")

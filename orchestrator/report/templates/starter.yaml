@@ -85,12 +85,16 @@ data:
 
 model:
   # A Hub id or a folder. With a GPU, try google-bert/bert-base-uncased for English and FacebookAI/xlm-roberta-base
-  # for other languages, with lr 2e-5.
+  # for other languages, with tune: all and lr 2e-5.
   name: {{ model | quoted }}
+  tune: {{ setup.tune }}   # what trains: all, head, {top: 2} for the last two layers, or {lora: 8}
+{% if setup.pooling %}
+  pooling: {{ setup.pooling }}   # a linear head reads that token, so the last layer need not compute the others
+{% endif %}
   max_length: {{ training.max_length }}   # tokens; `plan` shows how much of each group is cut
 
-train: {epochs: {{ training.epochs }}, batch_size: {{ batch_size }}, lr: {{ training.lr -}} }
-identify: {epochs: {{ "%g" | format(training.epochs / 2) -}} }   # JTT's first model, which should still make mistakes
+train: {epochs: {{ setup.epochs }}, batch_size: {{ setup.batch_size }}, lr: {{ setup.lr }}{{ ", warmup: %g" | format(setup.warmup) if setup.warmup -}} }
+identify: {epochs: {{ "%g" | format(setup.epochs / 2) -}} }   # JTT's first model, which should still make mistakes
 seeds: [0, 1, 2{{ ", 3, 4" if training.gpu }}]
 
 {% set costly = "# " if training.short else "" %}

@@ -13,7 +13,7 @@ from ruamel.yaml import YAML
 from orchestrator import load_sweep
 from orchestrator.cli import main
 from orchestrator.commands.starter.language import english_vocabulary, is_foreign
-from orchestrator.commands.starter.training import BASE, MULTILINGUAL, SMALL_MULTILINGUAL, TINY
+from orchestrator.commands.starter.setups import BASE, MULTILINGUAL, SMALL, SMALL_MULTILINGUAL, TINY
 from orchestrator.report.pages import quoted
 from trainers.data.corpus import load_corpus
 
@@ -253,13 +253,32 @@ def test_one_small_group_in_another_language_is_enough_for_a_multilingual_model(
     file = table(
         400, text=lambda i: f"Посылка пришла {i}" if i < 20 else f"late {i}", market=lambda i: "ru" if i < 20 else "uk"
     )
-    assert started(file)[0].model.name == TINY
+    assert started(file)[0].model.name == SMALL
     settings, _, said = started(file, "--group", "market")
     assert settings.model.name == SMALL_MULTILINGUAL and "market=ru" in said
 
 
+@pytest.mark.parametrize(
+    ("rows", "words", "classes", "columns", "model", "tune"),
+    [
+        (600, 5, 30, ["text"], SMALL, "head"),
+        (600, 5, 2, ["text"], SMALL, {"top": 2}),
+        (3000, 100, 2, ["text"], SMALL, {"top": 1}),
+        (3000, 100, 30, ["text", "other"], SMALL, {"top": 2}),
+        (15_000, 340, 2, ["text"], TINY, "all"),
+    ],
+)
+def test_the_mode_follows_the_classes_the_amount_of_text_and_pairs(rows, words, classes, columns, model, tune):
+    file = table(
+        rows, text=lambda i: f"{i}" + " a" * words, other=lambda i: f"b {i}", label=lambda i: f"c{i % classes}"
+    )
+    settings, _, said = started(file, "--label", "label", "--text", *columns)
+    assert (settings.model.name, settings.model.tune) == (model, tune)
+    assert ("model.tune: " in said) == ("warmup" in settings.train) == (tune != "all")
+
+
 def test_many_classes_get_more_steps_at_a_higher_rate():
-    few, many = (started(table(3000, label=lambda i, n=n: f"c{i % n}"))[0].train for n in (2, 30))
+    few, many = (started(table(3000, label=lambda i, n=n: f"c{i % n}"), "--model", TINY)[0].train for n in (2, 30))
     assert (few["epochs"], many["epochs"], many["lr"] / few["lr"]) == (7, 14, 2)
 
 
