@@ -71,8 +71,11 @@ def _frozen_in_part(shape: Shape) -> Setup:
         return Setup(Tune("head"), "1e-2", epochs, batch_size=128, reason=reason, most_tokens=math.inf)
     # The last layer is computed for the first token alone, so it costs a fraction of any other.
     epochs = _epochs(shape, max(LEAST_TOP_STEPS, STEPS_A_CLASS * shape.classes))
-    if shape.pairs or shape.tokens <= FEW_TOKENS:
-        reason = "since the two texts must be compared" if shape.pairs else "since there is little text"
+    if shape.pairs:
+        reason = "since comparing two texts takes several"
+        return Setup(Tune("top", 4), "2e-4", epochs, pooling="first", reason=reason, most_tokens=7e5)
+    if shape.tokens <= FEW_TOKENS:
+        reason = "since there is little text"
         return Setup(Tune("top", 2), "5e-4", epochs, pooling="first", reason=reason, most_tokens=2e6)
     reason = "which takes a third of the time of two layers"
     return Setup(Tune("top", 1), "1e-3", epochs, pooling="first", reason=reason, most_tokens=7e6)

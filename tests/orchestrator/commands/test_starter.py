@@ -264,7 +264,7 @@ def test_one_small_group_in_another_language_is_enough_for_a_multilingual_model(
         (600, 5, 30, ["text"], SMALL, "head"),
         (600, 5, 2, ["text"], SMALL, {"top": 2}),
         (3000, 100, 2, ["text"], SMALL, {"top": 1}),
-        (3000, 100, 30, ["text", "other"], SMALL, {"top": 2}),
+        (3000, 100, 30, ["text", "other"], SMALL, {"top": 4}),
         (15_000, 340, 2, ["text"], TINY, "all"),
     ],
 )
