@@ -45,7 +45,9 @@ def whole_model(file: Path, root: Path, limit: float) -> str:
     changes = ["--set=model.tune=all", "--set=model.pooling=mean", "--set=train.lr=1e-4", "--set=train.precision=auto"]
     command = [Path(sys.executable).with_name("robust-sweep"), "run", file, *changes, "--address=local", "--out", root]
     started = time.monotonic()
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        [*map(str, command)], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+    ) as process:
         try:
             errors = process.communicate(timeout=limit)[1]
         except subprocess.TimeoutExpired:

@@ -131,14 +131,15 @@ def test_plan_names_the_damage_and_changes_nothing(study):
 @pytest.mark.parametrize(
     ("method", "name", "damage", "released"),
     [
-        ("jttm", "model.safetensors", zero_the_end, False),
+        ("dfr", "model.safetensors", zero_the_end, False),
         ("erm", "epoch-*", zero_the_end, False),
         ("erm", "epoch-*", cut, True),
-        ("jttm", "model.safetensors", replacing(b"pooler", b"poodle"), True),
+        ("dfr", "model.safetensors", replacing(b"pooler", b"poodle"), True),
     ],
 )
 def test_export_trains_damaged_weights_again(study, method, name, damage, released):
-    expected = (file := model_file(study, method, name)).read_bytes()
+    # DFR sits on ERM's last weights, whichever epoch is the best.
+    expected = (file := model_file(study, "erm", name)).read_bytes()
     if released:
         as_released(study.root)
     damage(file)
@@ -149,11 +150,11 @@ def test_export_trains_damaged_weights_again(study, method, name, damage, releas
 
 def test_an_export_that_does_not_reproduce_the_predictions_fails_and_says_how_to_go_on(study):
     as_released(study.root)
-    zero_the_end(file := model_file(study, "jttm", "model.safetensors"))
-    ran = export(study, "jttm", "model")
+    zero_the_end(file := model_file(study, "erm", "model.safetensors"))
+    ran = export(study, "dfr", "model")
     assert (ran.status, f"Delete {file}" in ran.output, study.root.with_name("model").exists()) == (1, True, False)
     file.unlink()
-    assert export(study, "jttm", "model").status == 0
+    assert export(study, "dfr", "model").status == 0
 
 
 @pytest.mark.parametrize(
