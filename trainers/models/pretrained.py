@@ -1,6 +1,5 @@
 """Finds a pretrained model's files and names their content, without importing torch."""
 
-import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -12,8 +11,9 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from trainers.errors import InputError, first_line
 from trainers.models.families import FIRST_TOKEN_HEADS, first_release_misread_embeddings, is_decoder, reads_last_token
+from trainers.models.files import further_file, hash_files, lacking, needed_files, snapshot, weight_files
 from trainers.models.heads import HeadMatch, StoredHead, match_head, stored_head
-from trainers.models.pooling import MODULES, Pooling, own_pooling
+from trainers.models.pooling import Pooling, own_pooling
 from trainers.models.tune import Tune, Written
 from trainers.settings import Released, SettingError, Settings
 
@@ -21,10 +21,6 @@ DESCRIPTION = "robust_sweep.json"  # in a folder that `export` wrote
 # With the paper's head, an export's encoder lies a level down, where `pipeline` will not give it a random head.
 ENCODER = "encoder"
 
-_SAFETENSORS = ("model*.safetensors",)
-_PICKLES = ("pytorch_model*.bin",)
-_VOCABULARY = ("tokenizer.json", "vocab.txt", "vocab.json", "*.model")
-_SMALL_FILES = ("*.json", "*.txt", "*.model", "*.codes")
 
 # YAML reads the labels `true` and `false` as booleans.
 _Label = Annotated[str, BeforeValidator(lambda value: str(value).lower() if isinstance(value, bool) else value)]
@@ -80,7 +76,7 @@ class Pretrained:
         return self.settings.head == "stock" and not self.pooling
 
     def files(self) -> list[Path]:
-        return sorted(_files(self.folder, _SMALL_FILES) + self._weights())
+        return needed_files(self.folder)
 
     @property
     def notes(self) -> list[str]:
@@ -165,14 +161,11 @@ class Pretrained:
         """What the spec of stored embeddings needs beside their training's key."""
         return {"embeddings": 2} if first_release_misread_embeddings(self.config, self.settings.head) else {}
 
-    def _weights(self) -> list[Path]:
-        return _files(self.folder, _SAFETENSORS) or _files(self.folder, _PICKLES)
-
     @cached_property
     def _described(self) -> tuple[dict[str, Any], StoredHead | None]:
         try:
             config = json.loads((self.folder / "config.json").read_bytes())
-            return config, stored_head(config, self._weights())
+            return config, stored_head(config, weight_files(self.folder))
         except Exception as error:  # each file format has errors of its own
             raise InputError(f"model.name: {self.settings.name} does not load: {first_line(error)}") from error
 
@@ -182,7 +175,7 @@ def locate(settings: ModelSettings) -> Pretrained:
     local = Path(settings.name).is_absolute()
     if local and settings.revision:
         raise InputError("model.revision has no effect on a model in a folder. Remove it.")
-    folder = Path(settings.name) if local else _snapshot(settings)
+    folder = Path(settings.name) if local else snapshot(settings.name, settings.revision)
     if not folder.is_dir():
         raise InputError(f"model.name: there is no folder {folder}.")
     if (folder / DESCRIPTION).is_file() and (folder / ENCODER).is_dir():
@@ -190,9 +183,9 @@ def locate(settings: ModelSettings) -> Pretrained:
             f"model.name: {settings.name} is an export with `head: paper`, which cannot be trained further as a whole. "
             f"To start from its encoder under a new head, give {folder / ENCODER}."
         )
-    if lacking := _lacking(folder):
-        raise InputError(f"model.name: {settings.name} does not load: it has no {lacking}.")
-    pretrained = Pretrained(settings, folder, _hash_files(folder) if local else folder.name)
+    if missing := lacking(folder):
+        raise InputError(f"model.name: {settings.name} does not load: it has no {missing}.")
+    pretrained = Pretrained(settings, folder, hash_files(folder) if local else folder.name)
     return replace(pretrained, pooling=_pooling(pretrained))
 
 
@@ -210,7 +203,7 @@ def _pooling(pretrained: Pretrained) -> Pooling | None:
         return None
     if not (settings.pooling or pretrained.head_size):
         try:
-            if own := own_pooling(lambda name: _further_file(pretrained, name)):
+            if own := own_pooling(lambda name: further_file(settings.name, pretrained.folder, name)):
                 return own
         except Exception as error:  # the Hub's client raises those of its HTTP library too
             raise InputError(
@@ -231,69 +224,3 @@ def _pooling(pretrained: Pretrained) -> Pooling | None:
             f"Use `{{top: 1}}`, or remove model.{'pooling' if settings.pooling else 'labels'} to get a new linear head."
         )
     return "mean"
-
-
-def _further_file(pretrained: Pretrained, name: str) -> Path | None:
-    """A file that the first download leaves out, or that another program's did. The Hub is asked only once."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-    from huggingface_hub.errors import LocalEntryNotFoundError, RemoteEntryNotFoundError
-
-    file, model, commit = pretrained.folder / name, pretrained.settings.name, pretrained.fingerprint
-    if file.is_file():
-        return file
-    if Path(model).is_absolute() or try_to_load_from_cache(model, name, revision=commit) is not None:
-        return None
-    try:
-        return Path(hf_hub_download(model, name, revision=commit))
-    except RemoteEntryNotFoundError:
-        return None
-    except LocalEntryNotFoundError:  # offline
-        if name == MODULES and not model.startswith("sentence-transformers/"):
-            return None
-        raise
-
-
-def _snapshot(settings: ModelSettings) -> Path:
-    from huggingface_hub import HfApi, snapshot_download, try_to_load_from_cache
-    from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
-
-    name = settings.name
-    try:
-        config = try_to_load_from_cache(name, "config.json", revision=settings.revision)
-        if isinstance(config, str) and not _lacking(Path(config).parent):
-            return Path(config).parent
-        listing = HfApi().model_info(name, revision=settings.revision, timeout=15).siblings or []
-        safe = any(file.rfilename.startswith("model") and file.rfilename.endswith(".safetensors") for file in listing)
-        patterns = [*_SMALL_FILES, *(_SAFETENSORS if safe else _PICKLES)]
-        return Path(snapshot_download(name, revision=settings.revision, allow_patterns=patterns, ignore_patterns="*/*"))
-    except Exception as error:  # the Hub's client raises those of its HTTP library too
-        causes = (error, error.__cause__)
-        if any(isinstance(each, GatedRepoError) for each in causes):
-            raise InputError(
-                f"model.name: {name!r} is a gated model. Ask for access on its page on the Hugging Face Hub, "
-                "and set HF_TOKEN to a token of the account that has it."
-            ) from error
-        advice = "Check the name and the connection."
-        if any(isinstance(each, RepositoryNotFoundError) for each in causes):
-            advice = "Check the name. If the model is private, set HF_TOKEN to a token that can read it."
-        raise InputError(
-            f"model.name: {name!r} is not a folder, and does not load from the Hugging Face Hub "
-            f"({first_line(error)}). {advice}"
-        ) from error
-
-
-def _lacking(folder: Path) -> str | None:
-    needed = {"config.json": ("config.json",), "weights": _SAFETENSORS + _PICKLES, "tokenizer": _VOCABULARY}
-    return next((what for what, patterns in needed.items() if not _files(folder, patterns)), None)
-
-
-def _files(folder: Path, patterns: tuple[str, ...]) -> list[Path]:
-    return sorted({file for pattern in patterns for file in folder.glob(pattern) if file.is_file()})
-
-
-def _hash_files(folder: Path) -> str:
-    digest = hashlib.sha256()
-    for file in _files(folder, _SMALL_FILES + _SAFETENSORS + _PICKLES):
-        with file.open("rb") as stream:
-            digest.update(file.name.encode() + hashlib.file_digest(stream, "sha256").digest())
-    return digest.hexdigest()
