@@ -58,17 +58,17 @@ def main() -> None:
         folder = Path(name)
         root, seeds = options.out or folder / "runs", f"--set=seeds={list(range(options.seeds))}"
         versions = {"now": Path(__file__).parents[1], "earlier": checked_out(options.earlier, folder / "earlier")}
-        print(f"Test accuracy / macro F1 (%), as the mean of {options.seeds} seeds, and the run's wall time.\n")
+        print(f"Test accuracy / macro F1 (%), as the mean of {options.seeds} seeds.\n")
         print("| Data | `init` chooses | Its ERM | TF-IDF | The earlier `init` |\n| --- | --- | --- | --- | --- |")
         for data in options.data:
             title, cells, results = Path(shlex.split(data)[0]).name.partition(".")[0], {}, {}
             for version, code in versions.items():
                 write_sweep(data, file := folder / f"{title}-{version}.yaml", code)
                 reference = f"--set=reference={str(version == 'now').lower()}"
-                seconds = timed("run", file, *ERM_ALONE, seeds, reference, "--out", root)
+                timed("run", file, *ERM_ALONE, seeds, reference, "--out", root)
                 results[version] = load_results(root / file.stem)
                 scores = [trial["metrics"]["test"] for trial in results[version]["trials"]]
-                cells[version] = f"{cell(scores)}, {seconds:.0f} s"
+                cells[version] = cell(scores)
             tfidf = cell([each["metrics"]["test"] for each in results["now"]["reference"]])
             row = title, described(results["now"]["sweep"]), cells["now"], tfidf, cells["earlier"]
             print(f"| {' | '.join(row)} |", flush=True)

@@ -60,7 +60,7 @@ def suited_setup(model: str, shape: Shape, gpu: bool) -> Setup:
     if model == SMALL and not gpu:
         return _frozen_in_part(shape)
     if model == SMALL_MULTILINGUAL:  # a language that it has seen little of needs new word embeddings
-        return Setup(Tune(), "1e-4", _epochs(shape, steps), pooling="first")
+        return Setup(Tune(), "1e-4", _epochs(shape, steps))
     return Setup(Tune(), "2e-5", _epochs(shape, steps, least=3 if gpu else 2))
 
 
@@ -69,16 +69,16 @@ def _frozen_in_part(shape: Shape) -> Setup:
         epochs = _epochs(shape, LEAST_HEAD_STEPS, batch_size=128, least=10, most=100)
         reason = "since a sentence embedding tells many classes apart, and a training takes seconds"
         return Setup(Tune("head"), "1e-2", epochs, batch_size=128, reason=reason, most_tokens=math.inf)
-    # The last layer is computed for the first token alone, so it costs a fraction of any other.
+    # The stock head reads the first token alone, so the last layer costs a fraction of any other.
     epochs = _epochs(shape, max(LEAST_TOP_STEPS, STEPS_A_CLASS * shape.classes))
     if shape.pairs:
         reason = "since comparing two texts takes several"
-        return Setup(Tune("top", 4), "2e-4", epochs, pooling="first", reason=reason, most_tokens=7e5)
+        return Setup(Tune("top", 4), "2e-4", epochs, pooling="stock", reason=reason, most_tokens=7e5)
     if shape.tokens <= FEW_TOKENS:
         reason = "since there is little text"
-        return Setup(Tune("top", 2), "5e-4", epochs, pooling="first", reason=reason, most_tokens=2e6)
+        return Setup(Tune("top", 2), "5e-4", epochs, pooling="stock", reason=reason, most_tokens=2e6)
     reason = "which takes a third of the time of two layers"
-    return Setup(Tune("top", 1), "1e-3", epochs, pooling="first", reason=reason, most_tokens=7e6)
+    return Setup(Tune("top", 1), "1e-3", epochs, pooling="stock", reason=reason, most_tokens=7e6)
 
 
 def _needs_only_a_head(shape: Shape) -> bool:

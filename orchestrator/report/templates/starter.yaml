@@ -89,7 +89,7 @@ model:
   name: {{ model | quoted }}
   tune: {{ setup.tune }}   # what trains: all, head, {top: 2} for the last two layers, or {lora: 8}
 {% if setup.pooling %}
-  pooling: {{ setup.pooling }}   # a linear head reads that token, so the last layer need not compute the others
+  pooling: {{ setup.pooling }}   # faster than the mean, and transformers.pipeline loads its export
 {% endif %}
   max_length: {{ training.max_length }}   # tokens; `plan` shows how much of each group is cut
 
