@@ -7,7 +7,6 @@ the code; the paper's Eq. 6 is printed the other way round.
 
 from typing import Self, get_args
 
-import numpy as np
 from pydantic import Field, model_validator
 
 from detection.detectors import Rule, by_distance
@@ -44,21 +43,9 @@ class JTTm(JTT):
         return Weighting(
             self.upweighted(errors & ~outliers),  # Eqs. 7 and 8
             {"error_set": errors, "outliers": outliers},
-            jtt.warnings + self._warnings(int(outliers.sum()), int(errors.sum())) + self._ties(evidence),
+            jtt.warnings + self._warnings(int(outliers.sum()), int(errors.sum())),
             finding,
         )
-
-    def _ties(self, evidence: Evidence) -> list[str]:
-        """n points that span n - 1 dimensions all lie at a squared distance of n - 1 from their mean."""
-        assert evidence.distances is not None
-        sizes = np.bincount(evidence.labels)[evidence.labels]
-        tied = np.isclose(evidence.distances.squared, sizes - 1, rtol=1e-3).mean()
-        if self.rule == "released" or tied < 0.5:
-            return []
-        return [
-            "most classes have no more rows than the model has features, so their rows are all equally far out, and "
-            "its outliers mean nothing. Use jtt_denoised."
-        ]
 
     def _warnings(self, outliers: int, errors: int) -> list[str]:
         others = " or ".join(rule for rule in get_args(Rule) if rule != self.rule)

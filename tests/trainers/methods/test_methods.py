@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.covariance import EmpiricalCovariance
 
 from detection.detectors import Finding
 from detection.mahalanobis import Distances
@@ -131,15 +130,3 @@ def test_unequal_fractions_of_a_copy_are_each_met_on_average(seed, low):
 def test_an_epoch_past_the_limit_is_refused_before_it_is_built():
     with pytest.raises(TrainingError, match="upweight_by: loss"):
         draws(JTT(lambda_up=1e12).weigh(evidence()).objective)
-
-
-@pytest.mark.parametrize(("width", "warns"), [(30, True), (4, False)])
-def test_jttm_warns_when_classes_are_too_small_for_their_distances_to_differ(width, warns):
-    rng, labels = np.random.default_rng(0), np.arange(40) % 2
-    embeddings, squared = rng.normal(size=(40, width)), np.empty(40)
-    for label in (0, 1):
-        rows = embeddings[labels == label]
-        squared[labels == label] = EmpiricalCovariance().fit(rows).mahalanobis(rows)
-    given = Evidence(labels, [rng.normal(size=(40, 2))], Distances(squared, squared))
-    warnings = JTTm(rule="quantile", alpha=0.1).weigh(given).warnings
-    assert any("equally far out" in each for each in warnings) == warns
