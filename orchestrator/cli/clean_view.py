@@ -2,7 +2,7 @@
 
 from rich.console import Console
 
-from orchestrator.commands.clean import CACHES, Cleaning
+from orchestrator.commands.clean import CACHES, Cleaning, Item
 from orchestrator.store.claims import CLAIM_NAME
 from orchestrator.wording import counted, new_table, printable, size
 
@@ -11,7 +11,9 @@ def show_cleaning(console: Console, cleaning: Cleaning) -> None:
     for kind in dict.fromkeys(item.kind for item in cleaning.items):
         items = sorted((item for item in cleaning.items if item.kind == kind), key=lambda item: item.label)
         table = new_table([kind], [size(sum(item.size for item in items))])
-        for item in () if kind == CACHES else items:  # their keys would tell the user nothing
+        if kind == CACHES:  # their keys would tell the user nothing
+            items = [Item(kind, counted(len(items), "part"), sum(item.size for item in items))]
+        for item in items:
             table.add_row(printable(item.label or item.path), size(item.size))
         console.print(table, "")
     kept = f"Kept: the weights of {counted(cleaning.kept_models, 'selected model')}, and every prediction and result."
