@@ -19,12 +19,14 @@ from orchestrator.planning.estimate import estimate
 from orchestrator.planning.resources import Allocation
 from orchestrator.stages.base import Resource, Stage
 from orchestrator.stages.context import Context
+from orchestrator.store.stages import Store
+from trainers.models.pretrained import Pretrained
 
 WORDS = 30
 
 
-def run_stage(stage: Stage, context: Context) -> float:
-    stage.run(context)
+def run_stage(stage: Stage, store: Store, pretrained: Pretrained) -> float:
+    stage.run(Context(store=store, pretrained=pretrained))
     return peak_bytes(psutil.Process())
 
 
@@ -47,7 +49,7 @@ def measure(rows: int, folder: Path) -> str:
             if stage.resource is Resource.DRIVER:
                 stage.run(context_of(plan))
             else:
-                peak = worker.submit(run_stage, stage, context_of(plan)).result()
+                peak = worker.submit(run_stage, stage, plan.store, plan.pretrained).result()
     stored = sum(plan.root.sizes("store/encode", recursive=True).values())
     return f"| {rows:,} | {planned / 1e9:.2f} | {stored / 1e9:.2f} | {peak / 1e9:.2f} |"
 
