@@ -16,7 +16,7 @@ from trainers.models.packed import first_token, mean_token, packs, states_before
 from trainers.models.pooling import Pooling
 from trainers.models.stock_heads import stock_logits
 from trainers.models.tune import Tune
-from trainers.models.tuning import LowerLayers, apply_tuning, input_of_layer, layers_of
+from trainers.models.tuning import LowerLayers, apply_tuning, input_of_layer, layer_stack
 
 INIT_STD = 0.02
 NORM_EPS = 1e-12
@@ -43,7 +43,7 @@ class Classifier(nn.Module, ABC):
         apply_tuning(self.network, tune)
         self.tune = tune
         if tune.mode == "top":
-            self._lower = LowerLayers(len(layers_of(self.network)) - tune.size)
+            self._lower = LowerLayers(len(layer_stack(self.network)) - tune.size)
 
     def trained_state(self) -> dict[str, Tensor]:
         if self.tune.mode == "all":

@@ -26,14 +26,14 @@ def apply_tuning(network: Any, tune: Tune) -> None:
     if tune.mode == "lora":
         _add_lora(network, tune.size)
     elif tune.mode == "top":
-        if tune.size > len(layers := layers_of(network)):
+        if tune.size > len(layers := layer_stack(network)):
             raise ValueError(f"it has only {len(layers)} layers")
         layers[-tune.size :].requires_grad_(True)
     for part in head:
         part.requires_grad_(True)
 
 
-def layers_of(network: Any) -> nn.ModuleList:
+def layer_stack(network: Any) -> nn.ModuleList:
     """The stack of transformer layers. Raises `ValueError` for a model without one, such as ALBERT."""
     count = getattr(network.config.get_text_config(), "num_hidden_layers", None)
     for module in network.base_model.modules():
@@ -83,7 +83,7 @@ def input_of_layer(network: Any, inputs: Inputs, index: int) -> Tensor:
         seen.append(arguments[0] if arguments else named["hidden_states"])
         raise _Reached
 
-    with layers_of(network)[index].register_forward_pre_hook(stop, with_kwargs=True), suppress(_Reached):
+    with layer_stack(network)[index].register_forward_pre_hook(stop, with_kwargs=True), suppress(_Reached):
         network.base_model(**inputs)
     return seen[0]
 
@@ -102,7 +102,7 @@ class LowerLayers:
         def replace(_: nn.Module, arguments: tuple[Tensor, ...], named: dict[str, Any]) -> Any:
             return ((states, *arguments[1:]), named) if arguments else ((), named | {"hidden_states": states})
 
-        layers = layers_of(network)
+        layers = layer_stack(network)
         with ExitStack() as stack:
             stack.enter_context(layers[self.count].register_forward_pre_hook(replace, with_kwargs=True))
             for layer in layers[: self.count]:
