@@ -82,8 +82,10 @@ class Batch:
 
     @cached_property
     def losses(self) -> Tensor:
-        """Each row's cross-entropy."""
-        return cross_entropy(self.logits, self.labels)
+        """Each row's cross-entropy, with the objective's offsets and soft labels if it has any."""
+        offsets, soft = self.training.objective.offsets, self.training.objective.soft_labels
+        logits = self.logits if offsets is None else self.logits + self.tensor(offsets[self.rows]).float()
+        return cross_entropy(logits, self.labels if soft is None else self.tensor(soft[self.rows]).float())
 
     @cached_property
     def twin_losses(self) -> Tensor:

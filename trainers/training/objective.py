@@ -10,6 +10,7 @@ import numpy as np
 from trainers.errors import TrainingError
 
 MAX_EPOCH_ROWS = 100_000_000
+_BY_CLASS = ("offsets", "soft_labels")
 
 # shuffle: each row `copies` times an epoch, as nearly as whole rows allow.
 # replacement: independent draws, with chances in proportion to `copies`.
@@ -21,7 +22,7 @@ Sampling = Literal["shuffle", "replacement", "stratified"]
 class Objective:
     """How often a training draws each row, and how much its loss counts.
 
-    Each array has one value for each training row. A first model that learns `targets` may go on, past the training
+    Each array has one entry for each training row. A first model that learns `targets` may go on, past the training
     rows, to the validation rows.
     """
 
@@ -30,9 +31,12 @@ class Objective:
     groups: np.ndarray | None = None  # ids from 0, which the loss finds in its batch
     sampling: Sampling = "shuffle"
     targets: np.ndarray | None = None  # ids to predict in place of the classes; -1 where there is none
+    offsets: np.ndarray | None = None  # (rows, classes): added to the logits in the loss, and never in a prediction
+    soft_labels: np.ndarray | None = None  # (rows, classes): probabilities to learn in place of the classes
 
     def __post_init__(self) -> None:
-        if any(np.shape(array) != (len(self.copies),) for array in self.arrays().values()):
+        shapes = (np.shape(array)[: -1 if name in _BY_CLASS else None] for name, array in self.arrays().items())
+        if any(shape != (len(self.copies),) for shape in shapes):
             raise TrainingError("an objective's arrays must each have one value for each row.")
         values = np.concatenate([self.copies, self.weights])
         if not np.isfinite(values).all() or values.min() < 0 or not self.epoch_rows or not self._mean_weight:
@@ -64,12 +68,13 @@ class Objective:
 
     def arrays(self) -> dict[str, np.ndarray]:
         named = {"copies": self.copies, "weights": self.weights, "groups": self.groups, "targets": self.targets}
+        named |= {name: getattr(self, name) for name in _BY_CLASS}
         return {name: array for name, array in named.items() if array is not None}
 
     def fingerprint(self) -> str | None:
         """A hash that is equal for objectives that train the same model, and None for ERM's."""
         arrays = self.arrays()
-        values = np.concatenate(list(arrays.values())).astype("<f8")
+        values = np.concatenate(list(arrays.values()), axis=None).astype("<f8")
         if len(arrays) == 2 and self.sampling == "shuffle" and (values == 1).all():
             return None
         return hashlib.sha256(" ".join([self.sampling, *arrays]).encode() + values.tobytes()).hexdigest()
