@@ -212,7 +212,7 @@ def _axes(
     own_model = None if "model" in kind.model_fields else own.pop("model", None)
 
     shared: dict[str, Block] = {"train": {key: value for key, value in train.items() if key not in kind.ignores}}
-    if "identification" in kind.needs:
+    if _may_identify(kind, own, where):
         shared["identify"] = blocks["identify"]
     recipes: dict[str, _Axis] = {}
     for block, outer in shared.items():
@@ -229,6 +229,16 @@ def _axes(
     if isinstance(blocks["model"], ModelSettings):
         return definition, axes | recipes
     return definition, {MODEL_AXIS: _model_axis(blocks["model"], own_model, where, kind, recipes)} | axes | recipes
+
+
+def _may_identify(kind: type[Method], own: Block, where: str) -> bool:
+    """Whether some point of a method's block has an identification model."""
+    if not kind.overrides("needs_in_force"):
+        return "identification" in kind.needs
+    axes = _block_axes({key: value for key, value in own.items() if key in kind.model_fields}, where, kind)
+    choices = itertools.islice(itertools.product(*(axis.values for axis in axes.values())), MAX_TRIALS)
+    methods = (validated(kind, dict(zip(axes, each, strict=True)), where) for each in choices)
+    return any("identification" in method.needs_in_force() for method in methods)
 
 
 def _model_axis(shared: Any, own: Any, where: str, kind: type[Method], recipes: dict[str, _Axis]) -> _Axis:
@@ -275,7 +285,7 @@ def _point(space: Space, choice: dict[str, Any]) -> GridPoint:
 
     own = {key: value for key, value in choice.items() if "." not in key}
     method = validated(definition.kind, own, f"methods.{label}")
-    identify = recipe("train", "identify") if "identification" in method.needs else None
+    identify = recipe("train", "identify") if "identification" in method.needs_in_force() else None
     portable, own_model = PortableMethod(definition, own), None if space.model else model.settings
     point = GridPoint(label, portable, method, recipe("train"), identify, {}, space.label_noise, own_model)
     settings = point.settings()

@@ -140,9 +140,9 @@ class Sweep:
         return methods
 
     def _group_labels(self, method: Method) -> str:
-        if "groups" in method.needs:
+        if "groups" in method.needs_in_force():
             return "training"
-        if "validation_groups" in method.needs:
+        if "validation_groups" in method.needs_in_force():
             return "fitting on validation"
         select, threshold = self.settings.select, self.settings.select.threshold
         by_slice = METRICS[select.metric].needs_slices or bool(threshold and threshold.max_worst_fpr is not None)
@@ -211,7 +211,7 @@ def _check_search(spaces: list[Space], settings: SweepSettings) -> None:
 
 def _check_needs(points: list[GridPoint], data: DataSettings) -> None:
     for point in points:
-        where, needs = f"methods.{point.label}: {point.method.name} needs", set(point.method.needs)
+        where, needs = f"methods.{point.label}: {point.method.name} needs", point.method.needs_in_force()
         if needs & {"groups", "validation_groups"} and not data.has_attributes:
             rows = "training" if "groups" in needs else "validation"
             raise InputError(
@@ -223,5 +223,5 @@ def _check_needs(points: list[GridPoint], data: DataSettings) -> None:
                 f"{where} two or more training environments, such as genres. "
                 "Name their column in data.environment, or remove the method."
             )
-    if data.environment and not any("environments" in point.method.needs for point in points):
+    if data.environment and not any("environments" in point.method.needs_in_force() for point in points):
         raise InputError("data.environment: has no effect, as no method in this sweep uses it. Remove it.")

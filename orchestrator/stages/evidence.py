@@ -27,7 +27,7 @@ class Disclosure:
         return digest([self._shared(trial)[1], trial.seed])
 
     def _shared(self, trial: Trial) -> tuple[Evidence, str]:
-        needs, noise = frozenset(trial.point.method.needs), trial.point.label_noise
+        needs, noise = trial.point.method.needs_in_force(), trial.point.label_noise
         if (needs, noise) not in self._known:
             train, validation = self.corpus.splits["train"], self.corpus.splits["validation"]
             assert train.attributes is not None and validation.attributes is not None
@@ -37,12 +37,13 @@ class Disclosure:
             evidence = Evidence(
                 labels,
                 groups=groups if "groups" in needs else None,
+                attributes=train.attributes.copy() if "groups" in needs else None,
                 environments=self.corpus.environments if "environments" in needs else None,
                 validation=told if "validation_groups" in needs else None,
                 min_size=_effective(validation.truth.min_size, told) if "min_size" in needs else 1,
             )
             arrays = [labels, evidence.groups, evidence.environments, *(evidence.validation or ())]
-            for array in arrays:
+            for array in (*arrays, evidence.attributes):
                 if array is not None:
                     array.flags.writeable = False  # other trials get the same arrays
             content = [None if a is None else a.tolist() for a in arrays]

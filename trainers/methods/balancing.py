@@ -4,7 +4,7 @@ the size of the smallest. The cut is made once, for each seed, and shortens the 
 
 import numpy as np
 
-from trainers.methods.base import Evidence, Method, Weighting
+from trainers.methods.base import Evidence, Method, TakesGroups, Weighting
 from trainers.training.objective import Objective
 
 _CITATION = "Idrissi et al. (2022), Simple Data Balancing Achieves Competitive Worst-Group-Accuracy"
@@ -28,7 +28,7 @@ class RWY(Method):
         return Weighting(Objective.balanced(evidence.labels))
 
 
-class RWG(Method):
+class RWG(TakesGroups):
     name = "rwg"
     citation = _CITATION
     summary = "draws every group equally often"
@@ -48,7 +48,7 @@ class SUBY(Method):
         return _subsampled(evidence.labels, evidence.rng())
 
 
-class SUBG(Method):
+class SUBG(TakesGroups):
     name = "subg"
     citation = _CITATION
     summary = "cuts every group to the size of the smallest"

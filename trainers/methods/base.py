@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
 from detection.detectors import Finding
 from detection.mahalanobis import Distances
-from trainers.settings import Settings
+from trainers.settings import Released, Settings
 from trainers.training.objective import Objective
 from trainers.training.recipe import Recipe
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:  # a sweep file is checked without importing torch
     from trainers.training.batch import Batch
 
 Need = Literal["identification", "distances", "groups", "validation_groups", "environments", "min_size"]
+GroupSource = Literal["given", "discovered", "xrm"]
 
 TINY_GROUP = 10  # rows
 
@@ -43,6 +44,7 @@ class Evidence:
     validation: Validation | None = None
     seed: int = 0
     min_size: int = 1  # `data.groups.min_size`, if some validation groups are below it and some are not
+    attributes: np.ndarray | None = None  # beside `groups`: an id for what a row shows, whatever its label
 
     @property
     def logits(self) -> np.ndarray:
@@ -92,12 +94,16 @@ class Method(Settings):
     # those models.
     first_settings: ClassVar[tuple[str, ...] | None] = None
 
+    def needs_in_force(self) -> frozenset[Need]:
+        """What it needs under its settings. Override it where that is not always `needs`."""
+        return frozenset(self.needs)
+
     def stage_names(self) -> tuple[str, ...]:
         """The steps of one trial, in order. By default they follow from `needs` and from the hooks overridden."""
         return (
             "prepare",
             "encode",
-            *(("identify", "infer") if "identification" in self.needs else ()),
+            *(("identify", "infer") if "identification" in self.needs_in_force() else ()),
             *(("distances",) if self.reads_distances() else ()),
             *(("detect",) if self.overrides("weigh") else ()),
             "final",
@@ -131,7 +137,7 @@ class Method(Settings):
 
     def reads_distances(self) -> bool:
         """Whether `weigh` is given distances, which a method may need under only some of its settings."""
-        return "distances" in self.needs
+        return "distances" in self.needs_in_force()
 
     def first_loss(self, batch: "Batch") -> "Tensor":
         return batch.losses @ batch.weights
@@ -157,6 +163,19 @@ class Method(Settings):
     @classmethod
     def overrides(cls, hook: str) -> bool:
         return getattr(cls, hook) is not getattr(Method, hook)
+
+
+class TakesGroups(Method):
+    """A method that may need groups, and so has a setting for where they come from."""
+
+    groups: Annotated[GroupSource, Released("given")] = "given"
+
+
+def group_source(method: Method) -> GroupSource | None:
+    """Where a method's groups come from, or None if it needs none under its settings."""
+    if not method.needs_in_force() & {"groups", "validation_groups"}:
+        return None
+    return method.groups if isinstance(method, TakesGroups) and method.groups in ("discovered", "xrm") else "given"
 
 
 def cross(labels: np.ndarray, attributes: np.ndarray) -> np.ndarray:

@@ -10,13 +10,13 @@ import numpy as np
 from pydantic import Field
 
 from trainers.errors import InputError
-from trainers.methods.base import TINY_GROUP, Evidence, stratified_folds
+from trainers.methods.base import TINY_GROUP, Evidence, TakesGroups, stratified_folds
 from trainers.methods.last_layer import Embeddings, Head, LastLayerMethod, Refit
 
 C_CHOICES = (1.0, 0.7, 0.3, 0.1, 0.07, 0.03, 0.01)
 
 
-class DFR(LastLayerMethod):
+class DFR(LastLayerMethod, TakesGroups):
     name = "dfr"
     citation = "Kirichenko, Izmailov and Wilson (2023), Last Layer Re-Training is Sufficient"
     summary = "refits an ordinary model's last layer on validation rows, with groups balanced"
