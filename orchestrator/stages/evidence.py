@@ -33,13 +33,15 @@ class Disclosure:
             assert train.attributes is not None and validation.attributes is not None
             labels = noisy_labels(train.truth.labels, len(self.corpus.classes), noise).copy()
             told = Validation(validation.truth.labels.copy(), validation.attributes.copy())
+            if "validation_groups" not in needs:
+                told = Validation(told.labels, np.zeros_like(told.labels))
             groups = cross(labels * self.corpus.groups_have_label, train.attributes)  # true ones would show the flips
             evidence = Evidence(
                 labels,
                 groups=groups if "groups" in needs else None,
                 attributes=train.attributes.copy() if "groups" in needs else None,
                 environments=self.corpus.environments if "environments" in needs else None,
-                validation=told if "validation_groups" in needs else None,
+                validation=told if needs & {"validation_labels", "validation_groups"} else None,
                 min_size=_effective(validation.truth.min_size, told) if "min_size" in needs else 1,
             )
             arrays = [labels, evidence.groups, evidence.environments, *(evidence.validation or ())]

@@ -17,7 +17,9 @@ if TYPE_CHECKING:  # a sweep file is checked without importing torch
 
     from trainers.training.batch import Batch
 
-Need = Literal["identification", "distances", "groups", "validation_groups", "environments", "min_size"]
+Need = Literal[
+    "identification", "distances", "groups", "validation_labels", "validation_groups", "environments", "min_size"
+]
 GroupSource = Literal["given", "discovered", "xrm"]
 
 TINY_GROUP = 10  # rows
@@ -45,6 +47,7 @@ class Evidence:
     seed: int = 0
     min_size: int = 1  # `data.groups.min_size`, if some validation groups are below it and some are not
     attributes: np.ndarray | None = None  # beside `groups`: an id for what a row shows, whatever its label
+    early_logits: np.ndarray | None = None  # of the validation rows, from a last-layer method's second first model
 
     @property
     def logits(self) -> np.ndarray:
