@@ -2,8 +2,8 @@
 
 import re
 import sys
-from collections.abc import Sequence
-from typing import IO
+from collections.abc import Mapping, Sequence
+from typing import IO, Any
 
 from rich import box
 from rich.console import Console
@@ -44,6 +44,12 @@ def counted(count: int, noun: str) -> str:
 def joined(names: Sequence[str], word: str = "and") -> str:
     """The names as in a sentence: "a, b and c"."""
     return f" {word} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def group_labels_cell(method: Mapping[str, Any]) -> str:
+    """Where a method used group labels, with the source of any groups that it took in their place."""
+    found = method.get("found_groups")
+    return str(method["group_labels"]) + (f" (groups: {', '.join(found)})" if found else "")
 
 
 def in_quotes(name: str) -> str:

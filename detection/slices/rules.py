@@ -125,8 +125,12 @@ Rule = Words | Values | Range | Trait | Topic
 
 def slice_name(rule: Rule, label: str | None) -> str:
     """As in: SUPPORTS with “not” or “only” in claim. `label` is None for a slice of every class."""
-    subject = "Rows" if label is None else label if any(map(str.isalpha, label)) else f"Class {label}"
-    return f"{subject} {rule.describe()}"
+    return f"{'Rows' if label is None else class_name(label)} {rule.describe()}"
+
+
+def class_name(label: str) -> str:
+    """The label as the subject of a name, where a bare number would not do."""
+    return label if any(map(str.isalpha, label)) else f"Class {label}"
 
 
 def _within(values: np.ndarray, at_least: float | None, below: float | None) -> np.ndarray:

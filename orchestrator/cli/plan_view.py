@@ -10,7 +10,7 @@ from orchestrator.planning.plan import Plan, Step
 from orchestrator.planning.resources import Allocation
 from orchestrator.stages.base import stage_types
 from orchestrator.store.root import first_existing
-from orchestrator.wording import counted, duration, new_table, printable, size
+from orchestrator.wording import counted, duration, group_labels_cell, new_table, printable, size
 
 MANY_PREDICTIONS = 1e8  # bytes
 
@@ -23,14 +23,15 @@ def show_grid(console: Console, sweep: Sweep) -> None:
     searched = sweep.settings.search.algorithm != "grid"
     # Other first models, and those that a search chooses, are counted with the stages.
     hooks = ("first_models", "stage_names")
-    if not searched and not any(point.method.overrides(hook) for point in sweep.points for hook in hooks):
+    finds = sweep.settings.select.groups or any("found_groups" in given for given in sweep.protocol().values())
+    if not (searched or finds) and not any(point.method.overrides(hook) for point in sweep.points for hook in hooks):
         recipes = {(point.identify, repr(point.model)) for point in sweep.points if point.identify}
         headline += f", {counted(repeats * len(recipes), 'identification training')}"
     console.print(f"{headline}\n", style="bold")
     table = new_table(["Method", "Group labels"], ["Points" if searched else "Grid points", "Seeds", "Trials"])
     for label, given in sweep.protocol().items():
         name, points = f"{label} (baseline)" if label == sweep.baseline else label, given["grid_points"]
-        table.add_row(name, given["group_labels"], f"{points:,}", f"{seeds:,}", f"{points * repeats:,}")
+        table.add_row(name, group_labels_cell(given), f"{points:,}", f"{seeds:,}", f"{points * repeats:,}")
     console.print(table, "")
 
 

@@ -25,6 +25,7 @@ def context_of(plan: Plan) -> Context:
         pretrained=plan.pretrained,
         select=settings.select,
         validation={each.tokens.key: each.corpus.splits["validation"].truth for each in inputs if each.tokens},
+        found_groups={place: stage for part in plan.parts for place, stage in part.graph.selection_groups().items()},
         accumulation_steps=settings.resources.accumulation_steps,
         checkpoint_seconds=60 * settings.resources.checkpoint_minutes,
     )

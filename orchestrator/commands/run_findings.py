@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from detection.slices import SEARCH_VERSION
 from orchestrator.commands.discovery.in_run import findings_of_run, other_columns_key, searched_trial
 from orchestrator.planning.plan import Plan
 from orchestrator.report.discovery.of_sweep import MOST_DETAILED
@@ -16,7 +17,6 @@ from trainers.data.layouts.parts import Files
 from trainers.data.sources import source_parts
 from trainers.errors import first_line
 
-SEARCH_VERSION = 1  # raise it when the same rows would give other findings
 MOST_ROWS = 100_000  # a run does not wait for the search of more
 MOST_EXAMPLES = 2
 

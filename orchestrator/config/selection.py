@@ -9,6 +9,7 @@ from trainers.metrics.names import METRICS
 from trainers.settings import SettingError, Settings
 
 WORST_RATES = ("worst_group_accuracy", "worst_class_accuracy", "worst_fpr", "worst_fnr")  # which can be shrunk
+FOUND_GROUPS = {"discovered": "discovered groups", "xrm": "XRM's groups"}  # as they stand inside a sentence
 
 
 class ThresholdRule(Settings):
@@ -56,6 +57,7 @@ class Selection(Settings):
     min_accuracy: float = Field(default=0.0, ge=0, le=1)  # a floor on average validation accuracy
     rule: Literal["shrunk"] | None = None  # None, which a file may write as `raw`, takes the metric as it is
     threshold: ThresholdRule | None = None
+    groups: Literal["discovered", "xrm"] | None = None  # None, which a file may write as `given`, takes the data's
 
     @field_validator("metric")
     @classmethod
@@ -71,6 +73,23 @@ class Selection(Settings):
             raise ValueError(f"should be 'raw' or 'shrunk' (got {name!r:.80}).")
         return None if name.lower() == "raw" else "shrunk"
 
+    @field_validator("groups", mode="before")
+    @classmethod
+    def _names_a_source(cls, name: Any) -> str | None:
+        if str(name).lower() not in ("given", "discovered", "xrm"):
+            raise ValueError(f"should be 'given', 'discovered' or 'xrm' (got {name!r:.80}).")
+        return None if name.lower() == "given" else str(name.lower())
+
+    @model_validator(mode="after")
+    def _found_groups_are_no_slices(self) -> Self:
+        if self.groups and (name := self.read_by_slice):
+            raise SettingError(
+                "groups",
+                f"found groups each lie within one class, and {name} needs slices of every class. Select by "
+                "worst_group_accuracy, or run `robust-sweep discover` and give its file in data.groups.file.",
+            )
+        return self
+
     @model_validator(mode="after")
     def _rule_suits_the_metric(self) -> Self:
         if self.rule and self.metric not in WORST_RATES:
@@ -82,13 +101,26 @@ class Selection(Settings):
         return self
 
     @property
+    def read_by_slice(self) -> str | None:
+        """The metric or the threshold's aim that needs slices, if one does."""
+        if METRICS[self.metric].needs_slices:
+            return self.metric
+        return "max_worst_fpr" if self.threshold and self.threshold.max_worst_fpr is not None else None
+
+    @property
+    def reads_groups(self) -> bool:
+        aims = (self.metric, self.threshold and self.threshold.best)
+        return bool(self.read_by_slice) or "worst_group_accuracy" in aims
+
+    @property
     def lower_is_better(self) -> bool:
         return METRICS[self.metric].lower_is_better
 
     @property
     def title(self) -> str:
         """The name of the number that selection ranks by, as it stands inside a sentence."""
-        return METRICS[self.metric].title + " after shrinkage" * bool(self.rule)
+        over = f" over {FOUND_GROUPS[self.groups]}" if self.groups and self.metric == "worst_group_accuracy" else ""
+        return METRICS[self.metric].title + over + " after shrinkage" * bool(self.rule)
 
     @property
     def description(self) -> str:

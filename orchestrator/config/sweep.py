@@ -1,7 +1,7 @@
 """A checked sweep: its settings and its trials."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PositiveInt, field_validator, model_validator
@@ -14,9 +14,9 @@ from orchestrator.config.validation import validated
 from trainers.data.settings import DataSettings
 from trainers.errors import InputError, nearest
 from trainers.methods import DEFAULT_BASELINE, METHODS
-from trainers.methods.base import Method
-from trainers.methods.plugins import available_methods
-from trainers.metrics.names import METRICS
+from trainers.methods.base import found_source, group_source
+from trainers.methods.erm import ERM
+from trainers.methods.plugins import Definition, PortableMethod, available_methods
 from trainers.models.pretrained import ModelSettings
 from trainers.settings import Auto, Names, SettingError, Settings, as_list
 
@@ -129,25 +129,40 @@ class Sweep:
         for space in self.spaces:
             method, ranges = space.points[-1].method, {key: span.written() for key, span in space.ranges.items()}
             summary = None if method.name in METHODS else vars(type(method)).get("summary")
+            found = list(dict.fromkeys(filter(None, (found_source(point.method) for point in space.points))))
             methods[space.label] = {
                 "method": method.name,
                 "citation": method.citation,
-                "group_labels": self._group_labels(method),
+                "group_labels": self._group_labels(space),
+                **({"found_groups": found} if found else {}),
                 "grid_points": space.budget,
                 **({"ranges": ranges} if ranges else {}),
                 **({"summary": summary} if summary else {}),
             }
         return methods
 
-    def _group_labels(self, method: Method) -> str:
-        if "groups" in method.needs_in_force():
-            return "training"
-        if "validation_groups" in method.needs_in_force():
-            return "fitting on validation"
-        select, threshold = self.settings.select, self.settings.select.threshold
-        by_slice = METRICS[select.metric].needs_slices or bool(threshold and threshold.max_worst_fpr is not None)
-        by_group = by_slice or "worst_group_accuracy" in (select.metric, threshold and threshold.best)
-        return "selection only" if by_group and self.settings.data.has_attributes else "nowhere"
+    def _group_labels(self, space: Space) -> str:
+        """The most that any of its points uses. Found groups are no labels."""
+        given = [point.method.needs_in_force() for point in space.points if group_source(point.method) == "given"]
+        if given:
+            return "training" if any("groups" in needs for needs in given) else "fitting on validation"
+        select = self.settings.select
+        is_selected_by_them = select.reads_groups and not select.groups and self.settings.data.has_attributes
+        return "selection only" if is_selected_by_them else "nowhere"
+
+    def ordinary_trials(self) -> dict[float, Trial]:
+        """For each level of label noise, the training from which groups are found.
+
+        It is the first point of `erm`, on the first seed. A sweep without `erm` lends it another point's model and
+        recipe, by preference those of one that takes found groups.
+        """
+        erm, trials = PortableMethod(Definition(ERM.name), {}), {}
+        for level in self.settings.data.label_noise:
+            points = (point for point in self.points if point.label_noise == level)
+            lender = min(points, key=lambda point: (point.method.name != ERM.name, not found_source(point.method)))
+            point = replace(lender, label=ERM.name, portable=erm, method=erm.build(), identify=None, params={})
+            trials[level] = Trial(point, self.settings.seeds[0])
+        return trials
 
     def resolved(self) -> dict[str, Any]:
         """A sweep file that gives the same trials from any folder."""
@@ -212,11 +227,12 @@ def _check_search(spaces: list[Space], settings: SweepSettings) -> None:
 def _check_needs(points: list[GridPoint], data: DataSettings) -> None:
     for point in points:
         where, needs = f"methods.{point.label}: {point.method.name} needs", point.method.needs_in_force()
-        if needs & {"groups", "validation_groups"} and not data.has_attributes:
+        if group_source(point.method) == "given" and not data.has_attributes:
             rows = "training" if "groups" in needs else "validation"
             raise InputError(
                 f"{where} the {rows} rows' groups, and the data has none but its classes. "
-                "Define data.groups, or remove the method. `robust-sweep discover` can find groups."
+                "Define data.groups, or remove the method. `robust-sweep discover` can find groups, and so can the "
+                "sweep itself, with `groups: discovered` in the method's block."
             )
         if "environments" in needs and not data.environment:
             raise InputError(

@@ -112,6 +112,7 @@ class Execution:
     def _add(self, trial: Trial) -> None:
         lineage = self._plan.lineage(trial)
         later = lineage.pending[1].cost.rows if lineage.pending else 0
+        later += sum(stage.cost.rows for stage in lineage.foreseen)
         self._scheduler.add(trial, priority=later + sum(stage.cost.rows for stage in lineage.missing(self._plan.store)))
 
     def _search_ended(self, error: BaseException | None) -> None:
@@ -120,7 +121,7 @@ class Execution:
             raise error
 
     def _missing(self, trial: Trial) -> list[Stage]:
-        self._claim({stage.key for stage in self._plan.lineage(trial).stages})
+        self._claim({stage.key for stage in self._plan.lineage(trial).known})
         stages = self._plan.missing(trial)
         for stage in stages:
             self._names.setdefault(stage.job, str(trial))

@@ -118,7 +118,8 @@ class Plan:
 
     def missing(self, trial: Trial) -> list[Stage]:
         """The stages that the trial needs next, parents first. With none, it has finished."""
-        return self.lineage(trial).missing(self.store)
+        with self.store.at_one_moment():  # or a stage that ended just now would leave a pending trial nothing to do
+            return self.lineage(trial).missing(self.store)
 
     def validation(self, trial: Trial) -> Scores | None:
         """The trial's validation metrics at its chosen epoch, or None if it has not finished."""
@@ -141,6 +142,7 @@ class Plan:
 
     def _steps(self, failed: Collection[Trial]) -> list[Step]:
         search, steps, open_ended = self.search(failed), dict[str, Step](), []
+        foreseen: dict[str, Step] = {}
         order = [*ALWAYS_LISTED, *stage_types()]
 
         def precedence(step: Step) -> tuple[bool, int]:
@@ -150,16 +152,20 @@ class Plan:
         for trial in (*search.asked, *search.expected()):
             lineage, model = self.lineage(trial), self.model_of(trial)
             new = {stage.key: stage for stage in lineage.missing(self.store)}
-            for stage in lineage.stages:
+            for stage in lineage.known:
                 if stage.is_cache and stage.key not in new and not stage.is_stored(self.store):
                     continue
-                step = Step(stage.step, new.get(stage.key, stage), stage.cost, stage.key in new, model)
+                step = Step(
+                    stage.step, new.get(stage.key, stage), stage.cost, stage.key in new, stage.pretrained or model
+                )
                 if stage.key not in steps or precedence(step) > precedence(steps[stage.key]):
                     steps[stage.key] = step
             if lineage.pending and trial not in failed:
                 name, pending = lineage.pending
                 open_ended += [Step(name, None, pending.cost, True, model)] * pending.stages
-        return [*steps.values(), *open_ended]
+                unstored = (stage for stage in lineage.foreseen if not stage.is_stored(self.store))
+                foreseen |= {stage.key: Step(stage.step, None, stage.cost, True, model) for stage in unstored}
+        return [*steps.values(), *(step for key, step in foreseen.items() if key not in steps), *open_ended]
 
     def new_steps(self, failed: Collection[Trial] = ()) -> list[Step]:
         return [step for step in self.steps(failed) if step.new]
@@ -261,7 +267,7 @@ def plan_sweep(sweep: Sweep, out: str | Path = "runs") -> Plan:
 def _part(sweep: Sweep, root: Root, inputs: list[SweepInputs], fold: int | None) -> Plan:
     trials = [replace(trial, fold=fold) for trial in sweep.trials]
     with _blaming(fold):
-        plan = Plan(sweep, root, best_stored_graph(inputs, trials))
+        plan = Plan(sweep, root, best_stored_graph(inputs, trials, sweep.ordinary_trials()))
         for trial in trials:  # each method checks the data
             plan.lineage(trial)
     return plan

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from orchestrator.config.grid import describe_params
 from orchestrator.report.budget import budget_notes, point_noun, trials_run
 from orchestrator.report.caveats import some_of
+from orchestrator.report.found_groups import found_notes
 from orchestrator.report.methods import named
 from orchestrator.report.reference import reference_notes
 from orchestrator.results.records import Results, TrialRecord
@@ -30,6 +31,7 @@ def notes(results: Results) -> list[str]:
         *reference_notes(results),
         *budget_notes(results),
         selection,
+        *found_notes(results),
         *_folds(results),
         *_pruning(results),
         *_stalled(results),

@@ -25,6 +25,7 @@ from orchestrator.report.cells import (
 )
 from orchestrator.report.detector_table import detector_table
 from orchestrator.report.discovery.of_sweep import brief_table
+from orchestrator.report.found_groups import found_tables
 from orchestrator.report.methods import methods_table, named
 from orchestrator.report.metric_tables import has_own_groups
 from orchestrator.report.notes import failures, notes
@@ -32,7 +33,7 @@ from orchestrator.report.table import Table, figure_column, text_column
 from orchestrator.report.verdict import verdict
 from orchestrator.results.records import REFERENCE, ComparisonRecord, Results
 from orchestrator.stats.comparison import GROUP_METRIC, HEADLINE, OOD_GROUP_METRIC, OOD_METRIC
-from orchestrator.wording import capital, counted, printable
+from orchestrator.wording import capital, counted, group_labels_cell, printable
 from trainers.metrics.names import METRICS
 
 WIDE = 100  # characters, in which the summary has room for four figures
@@ -98,6 +99,7 @@ def by_noise(results: Results) -> dict[float, Results]:
             against_erm=against_erm,
             selected=selected,
             reference=[each for each in results.reference if each.label_noise == level],
+            found_groups=[each for each in results.found_groups if each.label_noise == level],
         )
     return parts
 
@@ -110,6 +112,7 @@ def _tables(results: Results, name: str, width: int) -> Iterator[Table]:
     yield _summary(results, name, width)
     yield from tables(_by_group, and_reference(results, methods))
     yield from tables(_out_of_distribution, and_reference(results, methods) if results.ood else [])
+    yield from found_tables(results, width)
     by_other = {rows[0].baseline: rows for rows in (results.against_erm, results.comparisons) if rows}
     yield from (_against(results, rows) for rows in by_other.values())
     yield from tables(_flagged, [method for method in methods if selected_trials(results, method)[0].detection])
@@ -153,7 +156,7 @@ def _summary(results: Results, name: str, width: int) -> Table:
         if statuses["failed"]:
             chosen += f" ({statuses['failed']} of {statuses.total()} failed)"
         cells = [_headline(results, method, metric) for metric in metrics]
-        table.add_row(method, *cells, given.group_labels, f"{given.grid_points:,}", chosen.strip())
+        table.add_row(method, *cells, group_labels_cell(given.to_json()), f"{given.grid_points:,}", chosen.strip())
     if results.reference:
         table.add_row(REFERENCE, *(_headline(results, REFERENCE, metric) for metric in metrics))
     return table

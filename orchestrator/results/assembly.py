@@ -12,6 +12,7 @@ from orchestrator.planning.plan import Plan
 from orchestrator.results.checks import data_warnings
 from orchestrator.results.comparisons import Answers, comparisons
 from orchestrator.results.files import RESULTS_FORMAT
+from orchestrator.results.found_groups import found_groups, found_warnings
 from orchestrator.results.outcome import Outcome, with_details
 from orchestrator.results.records import (
     Checks,
@@ -59,8 +60,15 @@ def assemble(
     methods = {label: MethodRecord.from_json(given) for label, given in sweep.protocol().items()}
     erm = ordinary_training({label: each.method for label, each in methods.items()}, sweep.baseline)
     against = cache(partial(comparisons, sweep, corpus.splits, partial(_answers, plan, chosen)))
-    warnings = [*data_warnings(plan, checks), *_method_warnings(finished), *floor_warnings]
-    models: dict[str, Any] = {} if sweep.written_model is None else {"models": list(map(_model, plan.models))}
+    found = found_groups(plan)
+    warnings = [
+        *data_warnings(plan, checks),
+        *found_warnings(plan, found),
+        *_method_warnings(finished),
+        *floor_warnings,
+    ]
+    optional: dict[str, Any] = {} if sweep.written_model is None else {"models": list(map(_model, plan.models))}
+    optional |= {"found_groups": found} if found else {}
     return Results(
         format=RESULTS_FORMAT,
         name=sweep.name,
@@ -83,7 +91,7 @@ def assemble(
         checks=checks,
         positive=corpus.positive,
         against_erm=against(erm) if erm and compared else [],
-        **models,
+        **optional,
     )
 
 

@@ -8,9 +8,11 @@ from orchestrator.planning.plan import Plan
 from orchestrator.results.records import Checks, SplitSizes, TokenizerChecks
 from orchestrator.wording import counted
 from trainers.data.corpus import Corpus
+from trainers.data.groups import check_sizes
 from trainers.data.preflight import leaked_rows, text_shares
 from trainers.data.settings import SPLITS
 from trainers.errors import listed
+from trainers.methods.base import found_source
 from trainers.metrics.accuracy import ungrouped_rows
 from trainers.models.pretrained import Pretrained
 
@@ -66,7 +68,10 @@ def data_warnings(plan: Plan, checks: Checks) -> list[str]:
         return [f"{model.settings.name}: " * several + warning for warning in warnings]
 
     notes = dict.fromkeys(note for model in plan.models for note in about(model, model.notes))
-    warnings = [*corpus.warnings, *notes, *_leaks(corpus, checks), *_left_out(corpus)]
+    selects = not plan.sweep.settings.select.groups  # by the given groups, or else those of validation rows are idle
+    idle = [] if selects else check_sizes("validation", corpus.splits["validation"].truth)
+    warnings = [each for each in corpus.warnings if each not in idle]
+    warnings += [*notes, *_leaks(corpus, checks), *_left_out(corpus, selects)]
     if rows := sum(sizes.test for sizes in checks.ungrouped.values()):
         warnings.append(
             f"{rows:,} of {len(corpus.splits['test'].rows):,} test rows are in no group. The tables show them, "
@@ -101,9 +106,9 @@ def _leaks(corpus: Corpus, checks: Checks) -> list[str]:
     return warnings
 
 
-def _left_out(corpus: Corpus) -> list[str]:
+def _left_out(corpus: Corpus, selects: bool) -> list[str]:
     warnings = []
-    for split, role in (("validation", "selection"), ("test", "the worst group")):
+    for split, role in (*[("validation", "selection")] * selects, ("test", "the worst group")):
         truth = corpus.splits[split].truth
         small = [name for name, n in zip(truth.group_names, truth.sizes, strict=True) if 0 < n < truth.min_size]
         if not small:
@@ -131,6 +136,6 @@ def _worst(shares: Mapping[str, float]) -> str:
 
 def _method_cautions(plan: Plan) -> list[str]:
     evidence = plan.graph.inputs.disclosure.evidence
-    trials = {trial.point.entry: trial for trial in plan.sweep.trials}.values()
+    trials = {trial.point.entry: trial for trial in plan.sweep.trials if not found_source(trial.point.method)}.values()
     found = (f"{t.point.label}: {each}" for t in trials for each in t.point.method.cautions(evidence(t)))
     return list(dict.fromkeys(found))

@@ -21,7 +21,7 @@ MOST_NAMED = 4
 def with_fault(plan: Plan, outcome: Outcome) -> Outcome:
     """The outcome of a finished trial, with what went wrong in its training, if anything did."""
     assert outcome.training
-    truth, rule = plan.corpus.splits["validation"].truth, plan.sweep.settings.select
+    truth, rule = plan.graph.validation(outcome.trial.point.label_noise), plan.sweep.settings.select
     (model,), predictions = plan.lineage(outcome.trial).all(Predicts), outcome.predicted(plan, "validation").classes
     if gives_one_class(predictions, truth):
         return replace(outcome, fault="one_class")

@@ -12,6 +12,7 @@ from detection.grading import grade, minority_rows
 from orchestrator.config.grid import Trial
 from orchestrator.planning.plan import Plan
 from orchestrator.results.checks import leaks_of
+from orchestrator.results.found_groups import scored_split
 from orchestrator.results.metric_records import Metrics
 from orchestrator.results.records import DetectorRecord, Fault, FlagCounts, Status
 from orchestrator.results.rows import write_parquet
@@ -56,23 +57,25 @@ class Outcome:
         return predicted_from(self.logits(plan, split), self.threshold)
 
     def measured(self, plan: Plan, split: str, detailed: bool = False) -> Metrics:
-        metrics = split_metrics(self.predicted(plan, split), plan.corpus.splits[split], leaks_of(plan)[split], detailed)
+        rows = scored_split(plan, split, self.trial.point.label_noise)
+        metrics = split_metrics(self.predicted(plan, split), rows, leaks_of(plan)[split], detailed)
         return metrics.replace(threshold=self.threshold.value) if self.threshold else metrics
 
 
 def evaluate(plan: Plan, trial: Trial) -> Outcome:
     """The outcome of a trial whose stages are all stored."""
     inputs, lineage = plan.graph.inputs_of(trial), plan.graph.lineage(trial)
-    store, splits = plan.store, plan.corpus.splits
+    store = plan.store
     training, detect = lineage.all(Predicts)[0].id, next((stage.id for stage in lineage.all(Detect)), None)
-    threshold = threshold_for(read_logits(inputs, lineage, "validation"), splits["validation"].truth, inputs.select)
+    threshold = threshold_for(read_logits(inputs, lineage, "validation"), inputs.validation, inputs.select)
     history, checkpoint = inputs.validation_history(training), inputs.chosen_epoch(training)
 
     info = store.info(detect) if detect else {}
     flags = {name: store.read_array(detect, f"flag-{name}") for name in info["flags"]} if detect else {}
     finding = read_finding(store, detect) if detect else None
     # Trials that share a training share these files.
-    name = digest([training.key, checkpoint, plan.scoring_key, *(threshold or ())])
+    found = [lineage.before[-1].key] if inputs.select.groups else []  # which the validation rows' file names
+    name = digest([training.key, checkpoint, plan.scoring_key, *(threshold or ()), *found])
     outcome = Outcome(
         trial,
         training=training,
@@ -122,7 +125,8 @@ def _group_column(truth: GroundTruth) -> pa.Array:
 def write_predictions(plan: Plan, outcome: Outcome) -> None:
     """Writes a trial's predictions, also over a damaged file, or one whose training was computed again."""
     for name, relative in outcome.predictions.items():
-        table = predictions_table(outcome.predicted(plan, name), plan.corpus.splits[name], plan.corpus.classes)
+        split = scored_split(plan, name, outcome.trial.point.label_noise)
+        table = predictions_table(outcome.predicted(plan, name), split, plan.corpus.classes)
         write_parquet(plan.root, f"{plan.sweep.name}/{relative}", table)
 
 

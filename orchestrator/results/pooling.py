@@ -1,6 +1,7 @@
 """Builds the results of a cross-validation from its folds. Each fold selects on its own validation rows."""
 
 from collections import Counter, defaultdict
+from dataclasses import replace
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -13,9 +14,10 @@ from orchestrator.results.assembly import assemble
 from orchestrator.results.checks import check_data, data_warnings, leaks_of
 from orchestrator.results.comparisons import Answers
 from orchestrator.results.fold_comparisons import fold_comparisons
+from orchestrator.results.found_groups import pooled_validation
 from orchestrator.results.metric_records import Metrics
 from orchestrator.results.outcome import Outcome, predictions_table
-from orchestrator.results.records import Checks, FoldRecord, Folds, Results, TrialRecord
+from orchestrator.results.records import Checks, FoldRecord, Folds, FoundGroups, Results, TrialRecord
 from orchestrator.results.rows import write_parquet, write_rows
 from orchestrator.results.split_metrics import split_metrics
 from orchestrator.stats.scores import Predicted
@@ -41,6 +43,7 @@ def pool_folds(
     assert plan.folding
     folds, records, warnings = [], {}, defaultdict[str, list[int]](list)
     chosen: dict[tuple[str, int], list[_Chosen]] = defaultdict(list)
+    found: list[FoundGroups] = []
     for number, part in enumerate(plan.folds, start=1):
         own, own_checks = [each for each in outcomes if each.trial.fold == number], check_data(part, checks)
         paths = write_rows(plan.root, plan.sweep.name, part.rows_key, part.corpus.splits)
@@ -52,6 +55,7 @@ def pool_folds(
             records[outcome.trial] = record.replace(selected=False, fold=number, selected_in_fold=record.selected)
             if record.selected and record.status == "finished":
                 chosen[record.entry, record.seed].append(_Chosen(outcome, record))
+        found += [each.replace(fold=number) for each in results.found_groups]
         of_the_data = data_warnings(part, own_checks)  # which the whole has in its own words
         for warning in (each for each in results.warnings if each not in of_the_data):
             warnings[warning].append(number)
@@ -73,6 +77,7 @@ def pool_folds(
         ],
         folds=Folds(count=len(folds), each=folds),
     )
+    results = results.replace(found_groups=found) if found else results
     stand_ins = [Trial(each[0].outcome.trial.point, each[0].record.seed) for each in complete]
     return results, [*(outcome.trial for outcome in outcomes), *stand_ins]
 
@@ -123,7 +128,9 @@ def _validation(plan: Plan, chosen: list[_Chosen]) -> Metrics:
     rows = np.concatenate([fold.validation for fold in plan.folding.rows])
     predicted = Predicted(*map(np.concatenate, zip(*_by_fold(plan, chosen, "validation"), strict=True)))
     leaked = np.concatenate([leaks_of(part)["validation"] for part in plan.folds])
-    return split_metrics(predicted, take(plan.corpus.splits["test"], rows), leaked)
+    split = take(plan.corpus.splits["test"], rows)
+    truth = pooled_validation(plan, split.truth, chosen[0].record.label_noise)
+    return split_metrics(predicted, replace(split, truth=truth), leaked)
 
 
 def _incomplete(chosen: list[_Chosen], count: int) -> str:

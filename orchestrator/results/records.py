@@ -118,10 +118,11 @@ class MethodRecord(JsonRecord):
     grid_points: int  # at each level of label noise, whether listed or proposed by a searcher
     ranges: dict[str, SearchRange] = Field(default_factory=dict)  # by setting
     summary: str | None = None  # a plug-in's own line on what it does
+    found_groups: list[str] = Field(default_factory=list)  # the sources of those that it took, if it took any
 
     @model_serializer(mode="wrap")
-    def _without_empty_ranges(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        return {key: value for key, value in serialize(self).items() if key != "ranges" or value}
+    def _without_empty_keys(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {key: value for key, value in serialize(self).items() if key not in ("ranges", "found_groups") or value}
 
 
 class ComparisonRecord(JsonRecord, Comparison):
@@ -186,6 +187,28 @@ class DiscoveryRecord(JsonRecord):
     seed: int
     label_noise: Number
     findings: list[dict[str, Any]]
+
+
+class FoundSizes(JsonRecord):
+    train: int
+    validation: int
+
+
+class FoundGroups(JsonRecord):
+    """The groups that one source found, with no group label and no test row."""
+
+    source: Literal["discovered", "xrm"]
+    label_noise: Number
+    fold: int | None = None
+    key: str  # of the stage that has each row's group
+    model: str  # with `seed` and `train`: the training that they come from
+    seed: int
+    train: dict[str, Any]
+    methods: list[str]  # that took them
+    selects: bool  # whether they are those of `select.groups`, and so of every validation figure
+    groups: dict[str, FoundSizes]
+    findings: list[dict[str, Any]]  # of the search, as a groups file holds them
+    fallback: str | None  # why the groups are the classes
 
 
 class ReferenceGap(JsonRecord):
@@ -278,6 +301,7 @@ class Results(JsonRecord):
     discovery: DiscoveryRecord | None = None  # only where the groups are the classes
     reference: list[ReferenceRecord] = Field(default_factory=list)  # empty in the results of earlier releases
     models: list[ModelRecord] = Field(default_factory=list)  # only where the model is an axis
+    found_groups: list[FoundGroups] = Field(default_factory=list)  # only where some were asked for
 
     @model_validator(mode="after")
     def _sweep_is_readable(self) -> Self:

@@ -8,6 +8,7 @@ from orchestrator.planning.plan import Plan
 from orchestrator.results.checks import leaks_of
 from orchestrator.results.comparisons import Answers, comparisons
 from orchestrator.results.fold_comparisons import fold_comparisons
+from orchestrator.results.found_groups import scored_split
 from orchestrator.results.outcome import Outcome
 from orchestrator.results.records import REFERENCE, ReferenceGap, ReferenceRecord, Results
 from orchestrator.results.split_metrics import split_metrics
@@ -25,9 +26,9 @@ def reference_record(
     fits: dict[str, list[float] | list[int]],
 ) -> ReferenceRecord:
     """`results` are those of this level of label noise. `logits` has each fold's, by split."""
-    rule, splits, leaks = plan.sweep.settings.select, plan.corpus.splits, leaks_of(plan)
+    rule, leaks = plan.sweep.settings.select, leaks_of(plan)
     thresholds = [
-        threshold_for(own["validation"], part.corpus.splits["validation"].truth, rule)
+        threshold_for(own["validation"], part.graph.validation(level), rule)
         for part, own in zip(plan.parts, logits, strict=True)
     ]
     predicted = {
@@ -35,7 +36,7 @@ def reference_record(
         for name in (plan.folding.tested_in if plan.folding else plan.corpus.scored)
     }
     metrics = {
-        name: split_metrics(each, splits[name], leaks[name], detailed=name != "validation")
+        name: split_metrics(each, scored_split(plan, name, level), leaks[name], detailed=name != "validation")
         for name, each in predicted.items()
     }
     if thresholds[0] and not plan.folding:

@@ -55,6 +55,7 @@ def first_fold(results: Results) -> Results:
         against_erm=[],
         reference=[],
         folds=None,
+        found_groups=[each for each in results.found_groups if each.fold == fold.fold],
     )
 
 

@@ -116,6 +116,13 @@ class Lineage:
 
     stages: tuple[Stage, ...] = ()
     pending: tuple[str, Pending] | None = None  # the step at which it stops for now
+    # The stages that find its groups, or those of selection. They are shared, and no step of its method sees them.
+    before: tuple[Stage, ...] = ()
+    foreseen: tuple[Stage, ...] = ()  # until those are stored: stages like the ones that will follow, for estimates
+
+    @property
+    def known(self) -> tuple[Stage, ...]:
+        return *self.before, *self.stages
 
     def all(self, kind: type[S]) -> list[S]:
         return [stage for stage in self.stages if isinstance(stage, kind)]
@@ -126,7 +133,7 @@ class Lineage:
     def missing(self, store: Store) -> list[Stage]:
         """What must be computed, parents first."""
         jobs: dict[str, Stage] = {}
-        for stage in self.stages:
+        for stage in self.known:
             for each in () if stage.is_stored(store) else (*stage.restoring(store), stage):
                 jobs.setdefault(each.job, each)
         read = {parent.key for stage in jobs.values() for parent in stage.parents}

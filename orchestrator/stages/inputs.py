@@ -7,13 +7,15 @@ from typing import Any, TypeVar
 
 from orchestrator.config.grid import Trial
 from orchestrator.config.selection import Selection
-from orchestrator.stages.evidence import Disclosure
+from orchestrator.stages.evidence import Disclosure, Groupings
 from orchestrator.stats.scores import check_selection, validation_scores
 from orchestrator.stats.selection import choose_checkpoint
 from orchestrator.store.damage import Damaged
 from orchestrator.store.stages import StageId, Store, digest
 from trainers.data.corpus import Corpus
+from trainers.data.grouping import Grouping
 from trainers.methods.base import Evidence, Method
+from trainers.metrics.truth import GroundTruth
 from trainers.models.pretrained import Pretrained
 
 T = TypeVar("T")
@@ -31,6 +33,8 @@ class SweepInputs:
     select: Selection
     # The key of the tokens that the trainings read, where it is not the usual one: see `prepare.alternatives`.
     tokens: StageId | None = None
+    found: Groupings = field(default_factory=dict)  # the planner adds each once it is stored
+    label_noise: float = 0.0  # of the trials that these inputs are for. Each level has found groups of its own.
     _remembered: dict[Hashable, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -48,14 +52,20 @@ class SweepInputs:
         shared: dict[Hashable, Any] = {"disclosure": self.disclosure, "texts": self.text_keys}
         return replace(self, pretrained=pretrained, tokens=None, _remembered=shared)
 
+    def at_noise(self, level: float) -> "SweepInputs":
+        if level == self.label_noise or not self.select.groups:
+            return self
+        return self.once(("at noise", level, self.tokens and self.tokens.key), lambda: replace(self, label_noise=level))
+
     def distrust(self, damage: Damaged) -> None:
         """Counts a stored file as lost, and forgets all that may rest on it."""
         self.store.distrust(damage)
         self._remembered.clear()
+        self.found.clear()
 
     @cached_property
     def disclosure(self) -> Disclosure:
-        return self.once("disclosure", lambda: Disclosure(self.corpus))
+        return self.once("disclosure", lambda: Disclosure(self.corpus, self.found))
 
     @cached_property
     def text_keys(self) -> dict[str, str]:
@@ -65,15 +75,27 @@ class SweepInputs:
         """The size of a split, or 0 for a set that this sweep does not have."""
         return len(self.corpus.splits[split].rows) if split in self.corpus.splits else 0
 
+    @property
+    def selection_groups(self) -> Grouping | None:
+        """Those of `select.groups`, once they are found."""
+        return self.found.get((self.select.groups, self.label_noise)) if self.select.groups else None
+
+    @property
+    def validation(self) -> GroundTruth:
+        """The validation rows with the groups of `select.groups`. Whatever chooses a model must judge it by these."""
+        truth = self.corpus.splits["validation"].truth
+        if not self.select.groups:
+            return truth
+        return (self.selection_groups or Grouping.of_classes(truth.labels, self.corpus.classes, 0)).truth(truth)
+
     def validation_history(self, model: StageId) -> list[dict[str, Any]]:
         """A stored model's validation metrics after each epoch."""
 
         def measured() -> list[dict[str, Any]]:
-            truth = self.corpus.splits["validation"].truth
-            epochs = self.store.read_array(model, "logits-validation")
+            truth, epochs = self.validation, self.store.read_array(model, "logits-validation")
             return [validation_scores(logits, truth, self.select) for logits in epochs]
 
-        return self.once(("history", model.key), measured)
+        return self.once(("history", model.key, self.label_noise, self.selection_groups is None), measured)
 
     def chosen_epoch(self, model: StageId) -> int:
         """The position in that history that `select.checkpoint` chooses."""

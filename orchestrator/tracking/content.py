@@ -58,6 +58,7 @@ def sweep_params(plan: Plan) -> dict[str, Any]:
     threshold = settings.select.threshold
     later = {
         "select.threshold": threshold and describe_params(threshold.model_dump(exclude_none=True)),
+        "select.groups": settings.select.groups,
         "data.positive": settings.data.positive,
         "data.folds": settings.data.folds,
     }
@@ -95,7 +96,8 @@ def trial_metrics(outcome: Outcome, training: dict[str, Any], select: Selection)
     for split, metrics in ((split, outcome.metrics[split]) for split in ("validation", "test")):
         scalars = {name: getattr(metrics, name, None) for name in _SCALARS}
         final |= {f"{split}/{name}": value for name, value in scalars.items() if value is not None}
-        final |= {f"{split}_by_group/{slug[group]}": each.accuracy for group, each in metrics.groups.items()}
+        own = slugs([*metrics.groups, *metrics.absent_groups])  # validation rows may have found groups
+        final |= {f"{split}_by_group/{own[group]}": each.accuracy for group, each in metrics.groups.items()}
     names = sorted(final, key=lambda name: name != objective(metric))
     records = [(name, final[name], training["finished"], 0) for name in names]
 
@@ -132,11 +134,12 @@ def sweep_artifacts(results: Results) -> dict[str, str]:
     writer.writerows(
         [*(inert(getattr(row, name)) for name in _TEST_COLUMNS), *row.interval] for row in results.comparisons
     )
+    named = [list(results.groups), *(list(found.groups) for found in results.found_groups if found.selects)]
     return {
         "tables.txt": tables.getvalue(),
         "significance.csv": tests.getvalue(),
         "sweep.yaml": sweep_text(results),
         "results.json": json.dumps(results.to_json(), indent=1),
         "versions.json": json.dumps(results.versions, indent=1),
-        "group_names.json": json.dumps({slug: name for name, slug in slugs(results.groups).items()}, indent=1),
+        "group_names.json": json.dumps({slug: name for own in named for name, slug in slugs(own).items()}, indent=1),
     }

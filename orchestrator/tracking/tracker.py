@@ -12,6 +12,7 @@ from orchestrator.config.models import dotted, model_key
 from orchestrator.planning.plan import Plan
 from orchestrator.results.outcome import Outcome
 from orchestrator.results.records import Results
+from orchestrator.stages.base import Stage
 from orchestrator.stages.detect import Detect
 from orchestrator.stages.distances import MeasureDistances
 from orchestrator.stages.infer import Infer
@@ -98,8 +99,13 @@ class Tracker:
         """What tells a trial's run from others. It is known before the trial has run, and the same if it fails."""
         plan = self._plan.part(trial)
         lineage = plan.lineage(trial)
-        earlier = [stage for kind in (FirstTraining, Infer, MeasureDistances, Detect) for stage in lineage.all(kind)]
+        earlier: list[Stage] = [
+            stage for kind in (FirstTraining, Infer, MeasureDistances, Detect) for stage in lineage.all(kind)
+        ]
         plain = training_spec(TrialInputs(plan.graph.inputs_of(trial), trial), lineage, trial.point.train, None)
+        if lineage.before:  # the later keys wait for the groups
+            earlier, identify = list(lineage.before), trial.point.identify
+            plain |= {"identify": identify and identify.keyed()}
         return [*(stage.key for stage in earlier), StageId(FirstTraining.kind, plain).key]
 
     def _record(

@@ -132,13 +132,14 @@ def test_scrambled_training_groups_change_only_the_methods_that_claim_them(alone
     assert np.array_equal(scrambled[name], alone[name]) == (name not in ("group_dro", "rwg", "subg"))
 
 
-@pytest.mark.parametrize("name", [name for name, kind in METHODS.items() if kind.model_fields])
+@pytest.mark.parametrize("name", [name for name, kind in METHODS.items() if kind.model_fields.keys() - {"groups"}])
 def test_every_setting_changes_the_result(run, name):
     settings = METHODS[name](**EVERY[name]).effective_settings()
     other = OTHER | (OTHER_DENOISED if name == "jtt_denoised" else {})
     variants = {
         key: {"method": name, **EVERY[name], key: other.get(key) if key in other else value / 2}
         for key, value in settings.items()
+        if key != "groups"  # these rows are too few to find any in
     }
     # SSA accepts no pseudo-label until it has guessed its smallest group.
     recipe = {"identify": {"epochs": 3, "lr": 0.1}} if name == "ssa" else {}

@@ -54,6 +54,7 @@ class Corpus:
     # Where a class looks like a mark for a missing label, such as NA: the `data.unlabelled` that drops its rows.
     suggested_unlabelled: list[str] = field(default_factory=list)
     looks_like_votes: bool = False  # whether `data.votes` seems called for; `warnings` then offers it
+    text_columns: list[str] = field(default_factory=list)  # the names of each split's `texts`
 
     @property
     def group_names(self) -> list[str]:
@@ -130,6 +131,7 @@ def _load(settings: DataSettings, notes: list[str]) -> Corpus:
         groups_have_label=settings.groups.with_label,
         suggested_unlabelled=encoded.suggested_unlabelled,
         looks_like_votes=encoded.looks_like_votes,
+        text_columns=settings.text,
     )
 
 

@@ -129,6 +129,7 @@ def _pool(settings: DataSettings, notes: list[str]) -> tuple[Corpus, list[str], 
         environments = np.unique([fold(cell) for cell in table.columns[settings.environment]], return_inverse=True)[1]
     ood = {name: load_ood(name, settings, classes, positive, notes) for name in settings.ood}
     corpus = Corpus(
+        text_columns=settings.text,
         classes=classes,
         splits=dict.fromkeys(SPLITS, every) | ood,
         environments=environments,

@@ -10,11 +10,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from detection.slices.fields import Fields
-from detection.slices.rules import Range, Rule, Values, Words, slice_name
+from detection.slices.rules import Range, Rule, Values, Words, class_name, slice_name
 from trainers.data.fields import read_quantities
 from trainers.data.finding_settings import FindingSettings
 from trainers.data.formats.table import Table
 from trainers.data.group_settings import GroupSettings
+from trainers.data.grouping import Grouping
 from trainers.data.groups import Grouped, check_count
 from trainers.data.quantities import CellError
 from trainers.data.spelling import fold
@@ -36,6 +37,19 @@ class _Found:
     cue: np.ndarray  # masks of the rows of all the splits, end to end
     rows: np.ndarray
     points_to: int | None  # the class, other than the finding's own, that the cue makes likelier
+
+
+@dataclass
+class _Pool:
+    """Findings whose cues act alike."""
+
+    members: list[_Found]
+    cue: np.ndarray  # a mask of the rows that have any of them
+
+    def name(self, label: str) -> str:
+        first, *others = dict.fromkeys(each.settings.rule.describe() for each in self.members)
+        more = f", or {others[0]}" if len(others) == 1 else f", or with one of {len(others)} like cues" * bool(others)
+        return f"{class_name(label)} {first}{more}"
 
 
 def with_findings(
@@ -74,7 +88,7 @@ def with_findings(
     groups, attributes = np.concatenate([t.groups for t in truths]), np.concatenate([a for _, a in grouped.values()])
     train_sizes = truths[0].train_sizes
     if "train" in spans:
-        cues = _training_cues(found, groups, train, notes)
+        cues = _without_tiny_parts(_cues(_pools(found, train, notes), len(groups), train), groups, train)
         groups, attributes = (
             np.unique(ids * (MOST_CUES + 1) + cues, return_inverse=True)[1] for ids in (groups, attributes)
         )
@@ -95,6 +109,33 @@ def with_findings(
         )
 
     return {split: Grouped(split_truth(grouped[split].truth, rows), attributes[rows]) for split, rows in spans.items()}
+
+
+def grouping_by(
+    findings: Sequence[FindingSettings], fields: Fields, labels: np.ndarray, classes: Sequence[str], training_rows: int
+) -> Grouping | None:
+    """The training groups that `with_findings` would make of the classes, with names. None if they are the classes.
+
+    `fields` and `labels` have the training rows and then the validation rows.
+    """
+    train, found = slice(training_rows), []
+    for finding, label in _of_classes(findings, classes, True, []):
+        cue = finding.rule.holds(fields)
+        rows = cue if label is None else cue & (labels == label)
+        found.append(_Found(finding, cue, rows, _points_to(cue[train], labels[train], label)))
+    pools = _pools(found, train, [])
+    cues = _cues(pools, len(labels), train)
+    pairs, groups = np.unique(np.c_[labels, _without_tiny_parts(cues, labels, train)], axis=0, return_inverse=True)
+    parts = np.bincount(pairs[:, 0])
+    if parts.max() == 1:
+        return None
+    names: list[str] = []
+    for label, cue in pairs.tolist():
+        name = classes[label]
+        if parts[label] > 1:
+            name = pools[cue - 1].name(name) if cue else f"{class_name(name)}, other rows"
+        names.append(f"{name} ({len(names) + 1})" if name in names else name)
+    return Grouping(names=names, groups=groups.ravel(), attributes=cues, training_rows=training_rows)
 
 
 def _of_classes(
@@ -195,22 +236,24 @@ def _without(rule: Rule, label: str) -> str:
     return f"{subject.rstrip()}, other than those {described}"
 
 
-def _training_cues(found: Sequence[_Found], groups: np.ndarray, train: slice, notes: list[str]) -> np.ndarray:
-    """For each row, the one cue by which it divides its given group, from 1, or else 0.
+def _least_rows(training_rows: int) -> float:
+    return max(LEAST_ROWS, LEAST_SHARE * training_rows)
+
+
+def _pools(found: Sequence[_Found], train: slice, notes: list[str]) -> list[_Pool]:
+    """The cues that divide the training groups.
 
     Crossing ten cues would leave a few rows in each group. So those that act alike are pooled, and the first few are
-    kept. A row with several has the first, unless a later one is much rarer. A part of a group that is still tiny joins
-    that group's largest part.
+    kept.
     """
-    least = max(LEAST_ROWS, LEAST_SHARE * len(groups[train]))
-    pools: list[tuple[_Found, np.ndarray]] = []  # each with the finding that began it
-    left_out = []
+    pools: list[_Pool] = []
+    least, left_out = _least_rows(len(found[0].cue[train]) if found else 0), []
     for each in found:
-        alike = next((cue for first, cue in pools if _act_alike(first, each, train)), None)
-        if alike is not None:
-            alike |= each.cue
+        if alike := next((pool for pool in pools if _act_alike(pool.members[0], each, train)), None):
+            alike.members.append(each)
+            alike.cue |= each.cue
         elif len(pools) < MOST_CUES and each.rows[train].sum() >= least:
-            pools.append((each, each.cue.copy()))
+            pools.append(_Pool([each], each.cue.copy()))
         else:
             left_out.append(each.settings.title)
     if left_out:
@@ -218,13 +261,23 @@ def _training_cues(found: Sequence[_Found], groups: np.ndarray, train: slice, no
             f"Scored, but with no training group of its own: {listed(left_out)}. Methods train on the first "
             f"{MOST_CUES} unlike findings that have {np.ceil(least):,.0f} training rows or more."
         )
-    cues = np.zeros(len(groups), dtype=np.int64)
-    counts = np.array([np.inf, *(cue[train].sum() for _, cue in pools)])
-    for number, (_, cue) in enumerate(pools, start=1):
-        cues[cue & (counts[cues] > LIKE_SIZE * counts[number])] = number
+    return pools
+
+
+def _cues(pools: Sequence[_Pool], rows: int, train: slice) -> np.ndarray:
+    """For each row, its one cue, from 1, or else 0. Of several it has the first, unless a later one is much rarer."""
+    cues = np.zeros(rows, dtype=np.int64)
+    counts = np.array([np.inf, *(pool.cue[train].sum() for pool in pools)])
+    for number, pool in enumerate(pools, start=1):
+        cues[pool.cue & (counts[cues] > LIKE_SIZE * counts[number])] = number
+    return cues
+
+
+def _without_tiny_parts(cues: np.ndarray, groups: np.ndarray, train: slice) -> np.ndarray:
+    """The cue by which each row divides its group. A part of a group that is tiny joins that group's largest part."""
     sizes = np.zeros((groups.max() + 1, MOST_CUES + 1), dtype=np.int64)
     np.add.at(sizes, (groups[train], cues[train]), 1)
-    return np.where(sizes[groups, cues] >= least, cues, sizes.argmax(axis=1)[groups])
+    return np.where(sizes[groups, cues] >= _least_rows(len(groups[train])), cues, sizes.argmax(axis=1)[groups])
 
 
 def _act_alike(first: _Found, other: _Found, train: slice) -> bool:

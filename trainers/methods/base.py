@@ -34,6 +34,16 @@ class Validation(NamedTuple):
         return cross(self.labels, self.attributes)
 
 
+class FoundValidation(Validation):
+    """Validation rows whose groups were found, and need not be every pair of a label and an attribute."""
+
+    found: np.ndarray  # ids from 0
+
+    @property
+    def groups(self) -> np.ndarray:
+        return self.found
+
+
 @dataclass(frozen=True)
 class Evidence:
     """What is known of the training rows. Whatever the method has not asked for in `needs` is missing."""
@@ -179,6 +189,11 @@ def group_source(method: Method) -> GroupSource | None:
     if not method.needs_in_force() & {"groups", "validation_groups"}:
         return None
     return method.groups if isinstance(method, TakesGroups) and method.groups in ("discovered", "xrm") else "given"
+
+
+def found_source(method: Method) -> GroupSource | None:
+    """The same, but None for given groups too."""
+    return None if (source := group_source(method)) == "given" else source
 
 
 def cross(labels: np.ndarray, attributes: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from typing import Any, get_args
 
 from trainers.errors import InputError, TrainingError, first_line, nearest
 from trainers.methods import METHODS
-from trainers.methods.base import Method, Need
+from trainers.methods.base import Method, Need, TakesGroups
 from trainers.methods.class_plugins import CODE_FILE, SUFFIX, class_header, load_class
 
 
@@ -109,7 +109,19 @@ def _defined(plugin: Plugin) -> dict[str, type[Method]]:
             raise InputError(f"plugins: {plugin.path} defines {kind.name!r} twice.")
         if problem := _fault(kind):
             raise InputError(f"plugins: {'' if plugin.is_class else f'{plugin.path}: '}{kind.__name__} {problem}")
-    return kinds
+    return {name: _with_group_source(kind) for name, kind in kinds.items()}
+
+
+def _with_group_source(kind: type[Method]) -> type[Method]:
+    """Gives a class that needs groups the setting `groups`, unless it has something of that name."""
+    if (
+        not {"groups", "validation_groups"} & set(kind.needs)
+        or "groups" in kind.model_fields
+        or hasattr(kind, "groups")
+    ):
+        return kind
+    own = {name: vars(kind)[name] for name in ("__module__", "summary") if name in vars(kind)}
+    return types.new_class(kind.__name__, (kind, TakesGroups), exec_body=lambda body: body.update(own))
 
 
 def _kept_class(plugin: Plugin) -> type[Method]:

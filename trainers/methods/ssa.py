@@ -25,6 +25,11 @@ if TYPE_CHECKING:
     from trainers.training.batch import Batch
 
 
+def _one_attribute(evidence: Evidence) -> bool:
+    assert evidence.validation
+    return len(np.unique(evidence.validation.attributes)) < 2
+
+
 class SSA(GroupDRO):
     name = "ssa"
     citation = "Nam et al. (2022), Spread Spurious Attribute"
@@ -37,11 +42,13 @@ class SSA(GroupDRO):
 
     def check(self, evidence: Evidence) -> None:
         assert evidence.validation
-        if len(np.unique(evidence.validation.attributes)) < 2:
+        if self.groups == "given" and _one_attribute(evidence):
             raise InputError("learns the groups from the validation rows, where they do not differ within a class.")
 
     def first_models(self, evidence: Evidence) -> list[Objective]:
         assert evidence.validation
+        if _one_attribute(evidence):  # no groups were found, so there is nothing to learn
+            return []
         validation, rows = evidence.validation, len(evidence.labels)
         labelled = stratified_folds(validation.groups, 2, evidence.rng()) == 0
         shares = np.zeros(len(labelled))
@@ -90,6 +97,8 @@ class SSA(GroupDRO):
         return np.asarray(accepted)
 
     def weigh(self, evidence: Evidence) -> Weighting:
+        if not evidence.first_logits:
+            return Weighting(Objective.balanced(evidence.labels))
         guesses = np.array([logits.argmax(axis=1) for logits in evidence.first_logits])
         attributes = guesses[self._folds(evidence), np.arange(len(evidence.labels))]
         alike = "the attribute classifiers give every row the same attribute. Raise identify.epochs or identify.lr."

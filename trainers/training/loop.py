@@ -59,11 +59,19 @@ class Checkpointer(Protocol):
 
 
 def train(
-    model: "Classifier", task: TrainingTask, process_group: ProcessGroup, checkpointer: Checkpointer | None = None
+    model: "Classifier",
+    task: TrainingTask,
+    process_group: ProcessGroup,
+    checkpointer: Checkpointer | None = None,
+    twin: "Classifier | None" = None,
 ) -> Iterator[Report]:
-    """Trains `model` in place. All workers get the same reports, and may evaluate the model at any."""
+    """Trains `model` in place. All workers get the same reports, and may evaluate the model at any.
+
+    A task's twin is a copy of the model, unless the caller gives its own, to have it afterwards.
+    """
     objective, recipe, seed = task.objective, task.recipe, task.seed
-    networks = [model.to(process_group.device), *([copy.deepcopy(model).train()] if task.twin else [])]
+    networks = [model, *([(twin or copy.deepcopy(model)).train()] if task.twin else [])]
+    networks = [each.to(process_group.device) for each in networks]
     forward = Forward(networks, task.tokens, process_group, process_group.uses_bf16(recipe.precision))
     training = Training(objective, task.tokens, task.labels, forward, process_group.device)
     optimizer = Optimizer(networks, recipe, task.tokens, [table for each in networks for table in each.word_tables()])

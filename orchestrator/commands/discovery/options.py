@@ -7,7 +7,6 @@ from typing import Any
 from trainers.errors import InputError
 
 MAX_ROWS = 2_000_000  # that are searched
-MAX_TRAINING_ROWS = 200_000  # more are sampled
 
 
 @dataclass(frozen=True, kw_only=True)

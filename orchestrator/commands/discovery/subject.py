@@ -6,8 +6,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from detection.slices import MAX_TRAINING_ROWS
 from detection.slices.fields import Fields, Labelled
-from orchestrator.commands.discovery.options import MAX_TRAINING_ROWS, Searching
+from orchestrator.commands.discovery.options import Searching
 from orchestrator.commands.discovery.other_columns import OtherColumns
 from trainers.data.corpus import subsample
 from trainers.data.fields import fields_like, read_fields

@@ -88,8 +88,9 @@ def _scored_tokens(stage: Training, reader: InputReader) -> dict[str, Tokens]:
 
 def _keep_if_best(model: Classifier, stage: Training, logits: list[np.ndarray], context: Context, last: bool) -> None:
     """`logits` are the validation rows' after each epoch so far. The last epoch's weights are stored in any case."""
-    validation = context.validation.get(stage.prepare.key)
-    if context.select.checkpoint != "best" or validation is None:
+    if context.select.checkpoint != "best":
+        return
+    if (validation := context.selection_truth(stage.prepare, stage.spec["label_noise"])) is None:
         return
     scores = [validation_scores(each, validation, context.select) for each in logits]
     if choose_checkpoint(scores, context.select) == len(scores) - 1:
