@@ -11,6 +11,7 @@ import pytest
 import torch
 import transformers
 
+from tests.checkpointers import AtStep
 from trainers.data.tokens import Tokens
 from trainers.models.classifiers import PooledClassifier, StockClassifier
 from trainers.models.tune import Tune
@@ -20,7 +21,6 @@ from trainers.training.encoding import encoded_in
 from trainers.training.inference import infer
 from trainers.training.loop import TrainingTask, train
 from trainers.training.objective import Objective
-from trainers.training.snapshot import pack, unpack
 
 CPU, GPU = torch.device("cpu"), ProcessGroup.alone().device
 FAMILIES = ["bert", "bert with mean pooling", "distilbert", "roberta", "xlm-roberta", "gpt2", "llama"]
@@ -123,19 +123,7 @@ def test_bf16_stays_near_fp32(gpu, family, tune):
 
 @pytest.mark.parametrize("tune", [Tune(), Tune("lora", 2)], ids=str)
 def test_a_resumed_training_with_adam_drops_the_same_units(gpu, tune):
-    class AtStepTwo:
-        content = None
-
-        def restore(self):
-            return self.content and unpack(self.content, GPU)
-
-        def due(self, step):
-            return step == 2
-
-        def save(self, state):
-            self.content = pack(state, GPU)
-
-    checkpointer, adam = AtStepTwo(), {"optimizer": "adamw", "lr": 1e-3}
+    checkpointer, adam = AtStep(2, GPU), {"optimizer": "adamw", "lr": 1e-3}
     model = classifier("bert", tune, dropout=0.2)
     unbroken, resumed = (moved(model, gpu(), checkpointer=checkpointer, **adam) for _ in range(2))
     assert checkpointer.content

@@ -7,6 +7,7 @@ from click.testing import CliRunner
 
 from orchestrator import load_results, load_sweep, plan_sweep
 from orchestrator.cli import main
+from tests.checkpointers import AtStep
 from trainers.data.tokens import tokenize
 from trainers.methods import METHODS
 from trainers.models.building import build_classifier, load_tokenizer
@@ -15,7 +16,6 @@ from trainers.training.inference import infer, predict
 from trainers.training.loop import TrainingTask, train
 from trainers.training.objective import Objective
 from trainers.training.recipe import Recipe
-from trainers.training.snapshot import pack, unpack
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 
@@ -56,19 +56,7 @@ def test_a_gpu_takes_the_steps_of_a_cpu(fit, name, parts):
 
 @pytest.mark.parametrize("name", WITH_A_LOSS)
 def test_a_resumed_training_drops_the_same_units(fit, name):
-    class AtStepFour:
-        content = None
-
-        def restore(self):
-            return self.content and unpack(self.content, CUDA)
-
-        def due(self, step):
-            return step == 4
-
-        def save(self, state):
-            self.content = pack(state, CUDA)
-
-    checkpointer = AtStepFour()
+    checkpointer = AtStep(4, CUDA)
     unbroken, resumed = (fit(name, ProcessGroup(CUDA), 0.2, checkpointer) for _ in range(2))
     assert checkpointer.content
     assert gap(resumed, unbroken) < 1e-3 < gap(fit(name, ProcessGroup(CUDA)), unbroken) / 10

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
+from tests.checkpointers import AtStep
 from trainers.data.tokens import tokenize
 from trainers.methods import METHODS
 from trainers.models.building import build_classifier, load_tokenizer
@@ -52,20 +53,6 @@ def test_a_snapshot_holds_no_object():
         pack({"layer": torch.nn.Linear(1, 1)}, CPU)
 
 
-class AtStep:
-    def __init__(self, step):
-        self.step, self.content = step, None
-
-    def restore(self):
-        return self.content and unpack(self.content, CPU)
-
-    def due(self, step):
-        return step == self.step
-
-    def save(self, state):
-        self.content = pack(state, CPU)
-
-
 @pytest.fixture(scope="module")
 def fit(tiny):
     tokens = tokenize(
@@ -89,7 +76,7 @@ def fit(tiny):
 
 @pytest.mark.parametrize("name", WITH_A_LOSS)
 def test_a_training_resumed_within_its_second_epoch_ends_with_the_same_bits(fit, name):
-    checkpointer = AtStep(4)
+    checkpointer = AtStep(4, CPU)
     (unbroken, reports), (resumed, later) = (fit(name, 0.2, checkpointer, lr=1e-3) for _ in range(2))
     assert later == reports[4:] != []
     assert torch.equal(resumed, unbroken)
