@@ -58,7 +58,8 @@ def main() -> None:
         folder = Path(name)
         root, seeds = options.out or folder / "runs", f"--set=seeds={list(range(options.seeds))}"
         versions = {"now": Path(__file__).parents[1], "earlier": checked_out(options.earlier, folder / "earlier")}
-        print(f"Test accuracy / macro F1 (%), as the mean of {options.seeds} seeds.\n")
+        over = "with one seed" if options.seeds == 1 else f"as the mean of {options.seeds} seeds"
+        print(f"Test accuracy / macro F1 (%), {over}.\n")
         print("| Data | `init` chooses | Its ERM | TF-IDF | The earlier `init` |\n| --- | --- | --- | --- | --- |")
         for data in options.data:
             title, cells, results = Path(shlex.split(data)[0]).name.partition(".")[0], {}, {}
