@@ -1,15 +1,13 @@
 """The reference that a model has to beat: logistic regression on the TF-IDF of words and word pairs."""
 
-import warnings
 from collections.abc import Sequence
-from copy import deepcopy
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from sklearn.linear_model import LogisticRegression
 
 from detection.slices.text import TokenizedColumn
+from trainers.models.logistic import Logistic
 from trainers.models.tfidf import LinearModel, fit_linear, term_features
 
 Texts = Sequence[Sequence[str]]  # one list for each text column
@@ -17,10 +15,11 @@ Texts = Sequence[Sequence[str]]  # one list for each text column
 C_VALUES = (1.0, 5.0, 25.0)  # the inverse of the penalty, as in scikit-learn
 # These bound time and memory. Beyond them, it is fitted on a sample of the rows.
 MAX_ROWS = 200_000
-MAX_CHARACTERS = 25_000_000
+MAX_CHARACTERS = 25_000_000  # counted in bytes, since a Chinese character is a word and takes as long
 MAX_WORK = 500_000_000  # characters times classes
 MAX_CELLS = 20_000_000  # rows times classes
 MAX_TEXT = 10_000  # characters that are read of one text
+FIT_BUDGET = 8e9  # multiplications for each penalty, which take about ten seconds
 FEW_ROWS = 2_000  # up to which a word of a single row is worth a weight
 
 
@@ -46,17 +45,15 @@ def fit_reference(
     """Fits on the training rows. The penalty is weakened for as long as validation accuracy does not fall."""
     rows, checked = _sample(texts, classes), _sample(validation_texts, classes)
     features, validation = _features(texts, rows), _features(validation_texts, checked)
-    estimator = LogisticRegression(solver="newton-cg", max_iter=20, tol=1e-4, warm_start=True)
     fitted: list[Reference] = []
-    best = 0.0
+    best, weights = 0.0, None
     for c in C_VALUES:
-        with warnings.catch_warnings(action="ignore"):  # of the last digits' convergence, or of many classes
-            estimator = deepcopy(estimator).set_params(C=c)
-            model = fit_linear(features, labels[rows], classes, estimator, min_rows=1 if len(rows) <= FEW_ROWS else 2)
+        estimator = Logistic(c, FIT_BUDGET, weights)
+        model = fit_linear(features, labels[rows], classes, estimator, min_rows=1 if len(rows) <= FEW_ROWS else 2)
         right = np.sum(model.probabilities(validation).argmax(axis=1) == validation_labels[checked])
         if right < best:
             break
-        fitted, best = [Reference(model, c, len(rows))], right
+        fitted, best, weights = [Reference(model, c, len(rows))], right, estimator.weights
     return fitted[0]
 
 
@@ -67,7 +64,9 @@ def _sample(texts: Texts, classes: int) -> np.ndarray:
 
 
 def _lengths(texts: Texts) -> np.ndarray:
-    return np.asarray(np.minimum([list(map(len, column)) for column in texts], MAX_TEXT).sum(axis=0))
+    return np.asarray(
+        np.sum([[len(text[:MAX_TEXT].encode(errors="replace")) for text in each] for each in texts], axis=0)
+    )
 
 
 def _features(texts: Texts, rows: np.ndarray) -> sparse.csr_array:

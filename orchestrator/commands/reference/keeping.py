@@ -19,7 +19,7 @@ from trainers.data.planting import noisy_labels
 from trainers.errors import TrainingError
 
 FOLDER = "reference"
-MODEL_VERSION = 1  # raise it when the same rows would give another reference
+MODEL_VERSION = 1  # raise it when the model changes, and not for another way of fitting it
 LITTLE_WORK = 2_000_000  # takes less time than starting a process
 
 

@@ -89,3 +89,9 @@ def test_much_text_is_sampled_and_answered_in_parts(monkeypatch):
     fitted = fit_reference([texts], labels, 2, [texts], labels)
     assert fitted.rows == 200
     assert fitted.probabilities([texts]).argmax(axis=1).tolist() == labels.tolist()
+
+
+def test_a_character_of_three_bytes_counts_three_times_in_the_sample(monkeypatch):
+    monkeypatch.setattr(reference, "MAX_CHARACTERS", 60)
+    latin, chinese, labels = [["ab", "cd"] * 20], [["退款", "登录"] * 20], np.arange(40) % 2
+    assert [fit_reference(texts, labels, 2, texts, labels).rows for texts in (latin, chinese)] == [30, 10]
