@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
-from trainers.models.dropout import draw_mask, drop
+from trainers.models.dropout import draw_mask
 
 BUCKET_TOKENS = 32  # each row is padded to a multiple of this. With 16, softmax loses more than the products gain.
 
@@ -52,13 +52,13 @@ class Buckets:
         No token's key or value is computed, since q · (K x) = (Kᵀ q) · x and Σ p (V x) = V (Σ p x). The key's bias
         adds the same to all of a query's scores, which softmax ignores.
         """
-        (rows, length), width, heads = self._real.shape, hidden.shape[1], self.heads
-        states = hidden.index_select(0, torch.from_numpy(self._places.ravel())).view(rows, length, width)
+        (rows, width), heads = queries.shape, self.heads
         probes = torch.bmm(queries.view(rows, heads, -1).transpose(0, 1), key.view(heads, -1, width)).transpose(0, 1)
-        bias = _hiding(self._real[:, None], hidden.dtype)
-        shares = drop(torch.baddbmm(bias, probes, states.mT, alpha=(width // heads) ** -0.5).softmax(dim=2), dropout)
-        mixed = torch.bmm(torch.bmm(shares, states).transpose(0, 1), value.view(heads, -1, width).mT).transpose(0, 1)
-        totals = shares.sum(dim=2, keepdim=True)  # 1, but for dropout
+        probes = (probes * (width // heads) ** -0.5).to(self._dtype).contiguous()
+        means, totals = _WeightedMeans.apply(  # type: ignore[no-untyped-call]
+            hidden.to(self._dtype), probes, self._places, self._real, dropout
+        )
+        mixed = torch.bmm(means.to(value.dtype).transpose(0, 1), value.view(heads, -1, width).mT).transpose(0, 1)
         return torch.addcmul(mixed, totals, value_bias.view(heads, -1)).reshape(rows, width)
 
     @cached_property
@@ -140,3 +140,38 @@ class _Attention(torch.autograd.Function):
         packed = spread.index_select(0, layout.inputs.packed).view(len(grad), -1)
         packed[ctx.buckets.real_tokens :] = 0
         return packed, None, None
+
+
+class _WeightedMeans(torch.autograd.Function):
+    """For each of a row's probes, the mean of its tokens' states under softmax(probe · state), and the shares' sum.
+
+    That sum is 1, but for dropout. Autograd would make two padded gradients of the states, add them, and scatter that.
+    """
+
+    @staticmethod
+    def forward(
+        ctx: Any, hidden: Tensor, probes: Tensor, places: np.ndarray, real: np.ndarray, dropout: nn.Dropout
+    ) -> tuple[Tensor, Tensor]:
+        states = hidden.index_select(0, torch.from_numpy(places.ravel())).view(*places.shape, -1)
+        shares = torch.baddbmm(_hiding(real[:, None], hidden.dtype), probes, states.mT).softmax(dim=2)
+        mask = draw_mask(shares.shape, shares.dtype, dropout)
+        kept = shares if mask is None else shares * mask  # (rows, heads, length)
+        ctx.real, ctx.tokens = real, len(hidden)
+        ctx.save_for_backward(states, probes, shares, mask, kept)
+        return torch.bmm(kept, states), kept.sum(dim=2, keepdim=True)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, means_grad: Tensor, totals_grad: Tensor) -> tuple[Tensor | None, ...]:
+        states, probes, shares, mask, kept = ctx.saved_tensors
+        shares_grad = torch.baddbmm(totals_grad, means_grad, states.mT)
+        if mask is not None:
+            shares_grad.mul_(mask)
+        scores_grad, hidden_grad = torch._softmax_backward_data(shares_grad, shares, 2, shares.dtype), None
+        if ctx.needs_input_grad[0]:
+            padded = torch.bmm(torch.cat([kept, scores_grad], dim=1).mT, torch.cat([means_grad, probes], dim=1))
+            real = torch.from_numpy(np.flatnonzero(ctx.real))
+            hidden_grad = padded.new_empty(ctx.tokens, padded.shape[2])
+            torch.index_select(padded.flatten(0, 1), 0, real, out=hidden_grad[: len(real)])
+            hidden_grad[len(real) :] = 0
+        return hidden_grad, torch.bmm(scores_grad, states), None, None, None

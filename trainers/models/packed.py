@@ -85,7 +85,7 @@ class _Packed:
     def at_first_token(self, layer: Layer, hidden: Tensor) -> Tensor:
         """The layer's output for each row's first token: (rows, width).
 
-        It is computed in fp32. For products this small, casting to bf16 takes as long as it saves.
+        Its linear layers are computed in fp32. For so few rows, casting a weight to bf16 takes as long as it saves.
         """
         with torch.autocast("cpu", enabled=False):
             first = hidden.index_select(0, self.firsts)
