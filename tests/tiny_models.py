@@ -66,3 +66,12 @@ def write_model(folder, family="bert", labels=None, kind=None, **changed):
 
 def located(folder, **settings):
     return locate(ModelSettings(name=str(folder), **{"max_length": 16, "dropout": 0} | settings))
+
+
+def give_prototypes(model, heads, classes=3):
+    """Puts a random ensemble in the place of a classifier's last layer."""
+    model.use_prototypes(heads, classes)
+    for values in model.ensemble.buffers():
+        values.uniform_(0.5, 2)
+    model.ensemble.centre *= 0.1
+    model.ensemble.prototypes = torch.nn.functional.normalize(torch.randn_like(model.ensemble.prototypes), dim=2)

@@ -90,13 +90,14 @@ def _export(study: "Study", trial: "TrialRecord", folder: Path, done: str, chose
 def _show_use(output: Path) -> None:
     from trainers.models.exported import read_description
 
-    if (about := read_description(output)).head == "stock":
+    if not (about := read_description(output)).has_head_file:
         click.echo(
             f'In Python: transformers.pipeline("text-classification", {json.dumps(str(output))}, truncation=True)'
             + (", which knows nothing of the threshold" if about.threshold is not None else "")
         )
     else:
         head = "`head: paper`" if about.head == "paper" else f"a head with {about.pooling} pooling"
+        head = "an ensemble of prototypes" if about.ensemble else head
         click.echo(
             f"It has {head}, for which transformers has no class, so `pipeline` cannot load it.\n"
             f"In Python: {output / 'README.md'} has the code, which needs transformers alone."

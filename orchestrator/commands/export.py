@@ -90,7 +90,7 @@ def export(study: Study, trial: TrialRecord, folder: Path, say: Say) -> Checked:
             checked=checked,
             base=base,
             description_name=DESCRIPTION,
-            head_section=None if about.head == "stock" else head_section(about, loaded.classifier),
+            head_section=head_section(about, loaded.classifier) if about.has_head_file else None,
             tune=loaded.classifier.tune,
             searched=[each for each in study.results.warnings if each.startswith(SEARCHED_TEST)],
             summary=summary(study.results, trial.method),

@@ -13,6 +13,7 @@ from orchestrator.stages.shards import write_shard
 from orchestrator.stages.train import FirstTraining, TrainedModel, Training
 from orchestrator.store.stages import StageId, Store
 from trainers.data.tokens import Tokens
+from trainers.methods.last_layer import LastLayerMethod
 
 if TYPE_CHECKING:
     from trainers.models.classifiers import Classifier
@@ -28,9 +29,10 @@ class Infer(Stage):
 
     @classmethod
     def plan(cls, inputs: TrialInputs, earlier: Lineage) -> list[Stage]:
+        trainings = earlier.all(FirstTraining)
         stages = [
             cls.of(training, split, inputs.sweep.rows(split))
-            for training in earlier.all(FirstTraining)
+            for training in (trainings[:1] if isinstance(inputs.method, LastLayerMethod) else trainings)
             for split in inputs.method.embedded_splits(list(training.prepare.spec["texts"]))
         ]
         return [

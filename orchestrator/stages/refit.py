@@ -15,7 +15,7 @@ from orchestrator.stages.train import Predicts, TrainedModel, Training
 from orchestrator.store.stages import StageId, Store
 from trainers.errors import TrainingError
 from trainers.methods.base import Evidence
-from trainers.methods.last_layer import Head, LastLayerMethod
+from trainers.methods.last_layer import Ensemble, Head, LastLayerMethod
 from trainers.methods.plugins import PortableMethod
 from trainers.models.no_bias import constant_direction, without_bias
 
@@ -30,17 +30,21 @@ class Refit(Predicts):
     evidence: Evidence
     encoder: Training
     infers: dict[str, StageId]  # by split
+    early: StageId | None = None  # a second first model, of which only the validation logits are read
 
     @classmethod
     def plan(cls, inputs: TrialInputs, earlier: Lineage) -> list[Stage]:
         infers = {infer.split: infer.id for infer in earlier.all(Infer)}
+        encoder, *others = earlier.all(Training)
+        parents = [*infers.values(), *(each.id for each in others[:1])]
         stage = cls(
-            spec=inputs.method_spec(list(infers.values())),
-            parents=tuple(infers.values()),
+            spec=inputs.method_spec(parents),
+            parents=tuple(parents),
             method=inputs.trial.point.portable,
             evidence=inputs.evidence,
-            encoder=earlier.all(Training)[0],
+            encoder=encoder,
             infers=infers,
+            early=others[0].id if others else None,
         )
         return [stage]
 
@@ -66,11 +70,13 @@ class Refit(Predicts):
             return np.concatenate(parts)
 
         head = Head(*(store.read_array(self.infers["validation"], f"head-{name}") for name in Head._fields))
+        early = store.read_array(self.early, "logits-validation")[-1] if self.early else None
         with self.method.blamed():
-            refit = method.refit(self.evidence, head, embeddings)
-        if not store.info(self.infers["validation"]).get("bias", True):
+            refit = method.refit(replace(self.evidence, early_logits=early), head, embeddings)
+        linear = {step: each for step, each in refit.heads.items() if isinstance(each, Head)}
+        if linear and not store.info(self.infers["validation"]).get("bias", True):
             constant = constant_direction(embeddings("validation", None))
-            heads = {step: Head(*without_bias(*each, constant)) for step, each in refit.heads.items()}
+            heads = {step: Head(*without_bias(*each, constant)) for step, each in linear.items()}
             refit = replace(refit, heads=heads)
         for split, infer in self.infers.items():
             if split == "validation" and refit.validation_logits is not None:
@@ -85,7 +91,7 @@ class Refit(Predicts):
             if not np.isfinite(logits).all():
                 raise TrainingError("the refitted layer's outputs are NaN.")
             store.write_array(self.id, f"logits-{split}", logits.astype(np.float32))
-        for name, arrays in zip(Head._fields, zip(*refit.heads.values(), strict=True), strict=True):
+        for name, *arrays in zip((Head if linear else Ensemble)._fields, *refit.heads.values(), strict=True):
             store.write_array(self.id, f"head-{name}", np.array(arrays, dtype=np.float32))
 
         finished = time.time()

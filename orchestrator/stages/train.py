@@ -13,6 +13,7 @@ from orchestrator.stages.inputs import INFERENCE_COST, TrialInputs
 from orchestrator.stages.prepare import Prepare, PrepareSet
 from orchestrator.store.stages import StageId, Store, digest
 from trainers.errors import InputError
+from trainers.methods.last_layer import Ensemble
 from trainers.methods.plugins import PortableMethod
 from trainers.training.objective import Objective
 from trainers.training.recipe import Recipe
@@ -149,7 +150,7 @@ class TrainedModel:
 
     training: Training
     epochs: int | None = None  # after so many, or after all
-    head: tuple[StageId, int] | None = None  # a stage's `head-weight` and `head-bias`, at this position
+    head: tuple[StageId, int] | None = None  # a stage's `head-*` arrays, at this position
 
     def restoring(self, store: Store) -> list[Stage]:
         """The training, if it is stored without these weights."""
@@ -159,7 +160,6 @@ class TrainedModel:
         return [] if again.is_stored(store) else [again]
 
     def load(self, context: Context) -> "Classifier":
-        import torch
         from safetensors import SafetensorError
         from safetensors.torch import load
 
@@ -172,15 +172,26 @@ class TrainedModel:
                 raise
             raise store.met_damage(self.training.id, file) from error
         if self.head:
-            stage, position = self.head
-            for name in dict(model.last_layer.named_parameters()):
-                values = torch.from_numpy(store.read_array(stage, f"head-{name}")[position])
-                setattr(model.last_layer, name, torch.nn.Parameter(values))
+            _replace_last_layer(model, store, *self.head)
         return model
 
     def file(self, store: Store) -> str:
         last = self.epochs is None or self.epochs == len(store.info(self.training.id)["checkpoints"])
         return WEIGHTS if last else epoch_weights(self.epochs)
+
+
+def _replace_last_layer(model: "Classifier", store: Store, stage: StageId, position: int) -> None:
+    import torch
+
+    def stored(name: str) -> torch.Tensor:
+        return torch.as_tensor(store.read_array(stage, f"head-{name}")[position])
+
+    if "head-prototypes.npy" in store.files(stage):
+        model.use_prototypes(len(stored("scales")), stored("prototypes").shape[1])
+        model.load_state_dict({f"ensemble.{name}": stored(name) for name in Ensemble._fields}, strict=False)
+    else:
+        for name in dict(model.last_layer.named_parameters()):
+            setattr(model.last_layer, name, torch.nn.Parameter(stored(name)))
 
 
 def epoch_weights(epochs: int | None) -> str:

@@ -30,7 +30,7 @@ class TextClassifier(PythonModel):
         options: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
         self._tokenizer = AutoTokenizer.from_pretrained(network, **options)
         self._network = (AutoModelForSequenceClassification if stock else AutoModel).from_pretrained(network, **options)
-        self._head = None if stock else load_file(folder / self._config["head"])
+        self._head = {} if stock and not self._about.get("ensemble") else load_file(folder / self._config["head"])
         normalizer = context.artifacts.get("normalize")
         self._normalize = runpy.run_path(normalizer)["normalize_fever"] if normalizer else str
 
@@ -86,14 +86,26 @@ class TextClassifier(PythonModel):
     def _logits(self, inputs: dict[str, torch.Tensor], length: int) -> torch.Tensor:
         """`length` is that of every row, without its padding."""
         outputs, head = self._network(**inputs), self._head
-        if head is None:
-            return torch.as_tensor(outputs.logits)
+        if self._about["head"] == "stock":  # under an ensemble, its last layer is the identity
+            return self._votes(outputs.logits) if head else torch.as_tensor(outputs.logits)
         summary = self._pooled(outputs.last_hidden_state[:, :length])
         if self._about["head"] == "paper":
             embeddings = (summary @ head["hidden.weight"].T + head["hidden.bias"]).relu()
         else:
             embeddings = torch.nn.functional.rms_norm(summary, summary.shape[1:], eps=self._config["norm_eps"])
+        if self._about.get("ensemble"):
+            return self._votes(embeddings)
         return embeddings @ head["output.weight"].T + head["output.bias"]
+
+    def _votes(self, embeddings: torch.Tensor) -> torch.Tensor:
+        """The logits of an ensemble of prototypes."""
+        head = self._head
+        points = torch.nn.functional.normalize(
+            (embeddings.double() - head["ensemble.centre"]) / head["ensemble.spread"]
+        )
+        distances = torch.cdist(points[None], head["ensemble.prototypes"].double())  # (heads, rows, classes)
+        votes = (-head["ensemble.scales"][:, None, None] * distances).softmax(dim=2)
+        return head["ensemble.sharpness"] * votes.mean(dim=0).log()
 
     def _pooled(self, states: torch.Tensor) -> torch.Tensor:
         if (pooling := self._about.get("pooling")) == "mean":

@@ -33,10 +33,12 @@ BASE = {
     "ssa": {"step_size": 1, "threshold": 0.5, "folds": 2},
     "q_diversity": {"step_size": 1, "minority_share": 0.5},
     "dfr": {"c": 1, "repeats": 2},
+    "self": {"rows": 6, "keep": 0.4, "steps": 20},
+    "dpe": {"heads": 4, "steps": 10},
 }
 OTHER = {"upweight_by": "loss", "rule": "released", "mixing": False, "predictor_signal": False}
 OTHER |= {"df": 0.1, "folds": 3, "threshold": 0.99, "repeats": 3, "steps": 100, "adjustment": 2, "penalty": 0.5}
-OTHER |= {"alpha": 0.9, "minority_share": 0.9, "label_balance": 100}
+OTHER |= {"alpha": 0.9, "minority_share": 0.9, "label_balance": 100, "against": "early"}
 OTHER_DENOISED = {"lambda_up": 9, "drop": False, "detector": "paper", "folds": 2, "judge_epochs": 1}
 
 
@@ -114,7 +116,7 @@ def scrambled(run):
 
 @pytest.mark.parametrize("name", METHODS)
 def test_two_workers_equal_one(alone, together, name):
-    np.testing.assert_allclose(together[name], alone[name], atol=5e-3 if name == "dfr" else 2e-5)
+    np.testing.assert_allclose(together[name], alone[name], atol=5e-3 if name in ("dfr", "dpe") else 2e-5)
     assert name == "erm" or np.abs(alone[name][-1] - alone["erm"][-1]).max() > 1e-4
 
 

@@ -44,6 +44,8 @@ SETTINGS = {
     "q_diversity": {"step_size": 1, "minority_share": 0.5},
     "dfr": {"c": 1, "repeats": 2},
     "afr": {"steps": 20},
+    "self": {"against": "early", "steps": 20},
+    "dpe": {"heads": 2, "steps": 20},
 }
 
 
@@ -102,7 +104,7 @@ def test_a_method_trains_a_model_of_its_own(ran, method):
     assert method == "erm" or np.abs(ran.reported(method) - ran.reported("erm")).max() > 1e-4
 
 
-@pytest.mark.parametrize("method", ["erm", "dfr", "afr", "lff"])
+@pytest.mark.parametrize("method", ["erm", "dfr", "afr", "self", "dpe", "lff"])
 def test_an_export_gives_the_reported_probabilities(ran, method, tmp_path):
     assert "reproduces 40 of the 40" in ran.export(method, tmp_path / "model").stdout
 

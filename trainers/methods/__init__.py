@@ -5,6 +5,7 @@ from trainers.methods.balancing import RWG, RWY, SUBG, SUBY
 from trainers.methods.base import Method
 from trainers.methods.cvar_dro import CVaRDRO
 from trainers.methods.dfr import DFR
+from trainers.methods.dpe import DPE
 from trainers.methods.eiil import EIIL
 from trainers.methods.erm import ERM
 from trainers.methods.group_dro import GroupDRO
@@ -14,11 +15,12 @@ from trainers.methods.jttm import JTTm
 from trainers.methods.lff import LfF
 from trainers.methods.predict_interpolate import PredictInterpolate
 from trainers.methods.q_diversity import QDiversity
+from trainers.methods.selective import SELF
 from trainers.methods.spectral_decoupling import SpectralDecoupling
 from trainers.methods.ssa import SSA
 
 _ALL: list[type[Method]] = [ERM, JTT, JTTm, JTTDenoised, GroupDRO, QDiversity, CVaRDRO, LfF, EIIL, SSA]
-_ALL += [RWY, SUBY, RWG, SUBG, SpectralDecoupling, PredictInterpolate, DFR, AFR]
+_ALL += [RWY, SUBY, RWG, SUBG, SpectralDecoupling, PredictInterpolate, DFR, AFR, SELF, DPE]
 
 METHODS = {method.name: method for method in _ALL}
 DEFAULT_BASELINE = JTT.name

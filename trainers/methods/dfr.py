@@ -9,9 +9,8 @@ other methods'. A group below `data.groups.min_size` gives what rows it has, and
 import numpy as np
 from pydantic import Field
 
-from trainers.errors import InputError
 from trainers.methods.base import TINY_GROUP, Evidence, TakesGroups, stratified_folds
-from trainers.methods.last_layer import Embeddings, Head, LastLayerMethod, Refit
+from trainers.methods.last_layer import Embeddings, Head, LastLayerMethod, Refit, require_every_class
 
 C_CHOICES = (1.0, 0.7, 0.3, 0.1, 0.07, 0.03, 0.01)
 
@@ -26,9 +25,7 @@ class DFR(LastLayerMethod, TakesGroups):
     repeats: int = Field(default=20, ge=1, le=1000)  # balanced samples, whose fits are averaged
 
     def check(self, evidence: Evidence) -> None:
-        assert evidence.validation
-        if np.bincount(evidence.validation.labels, minlength=evidence.labels.max() + 1).min() < 2:
-            raise InputError("fits on the validation rows, and needs at least two of every class there.")
+        require_every_class(evidence)
 
     def cautions(self, evidence: Evidence) -> list[str]:
         assert evidence.validation

@@ -14,6 +14,7 @@ from trainers.models.inputs import Inputs, ends_aligned, mixed, pooled
 from trainers.models.layout import FAMILIES
 from trainers.models.packed import first_token, mean_token, packs, states_before
 from trainers.models.pooling import Pooling
+from trainers.models.prototypes import Prototypes
 from trainers.models.stock_heads import stock_logits
 from trainers.models.tune import Tune
 from trainers.models.tuning import LowerLayers, apply_tuning, input_of_layer, layer_stack
@@ -37,6 +38,11 @@ class Classifier(nn.Module, ABC):
         self.reads_last_token = pooling == "last" if pooling else reads_last_token(config, head)
         self._pads_left, self._sees_padding = pads_left(config, head), sees_padding(config)
         self._lower = LowerLayers(0)
+        self.ensemble: Prototypes | None = None  # gives the logits in place of `last_layer`
+
+    def use_prototypes(self, heads: int, classes: int) -> None:
+        """Makes room for DPE's ensemble, whose numbers are then to be loaded."""
+        self.ensemble = Prototypes(heads, classes, self.last_layer.in_features)
 
     def freeze(self, tune: Tune) -> None:
         """Leaves only the weights that `tune` names to be trained."""
@@ -80,7 +86,7 @@ class Classifier(nn.Module, ABC):
             if self._pads_left or (self.reads_last_token and "mix_ids" in inputs):
                 inputs = ends_aligned(inputs, self._pads_left)
             logits, embeddings = self._outputs(inputs)
-        return logits, embeddings.detach()
+        return self.ensemble(embeddings) if self.ensemble else logits, embeddings.detach()
 
     def frozen_states(self, inputs: Inputs) -> Tensor:
         """What the trained part receives: (rows, width) under `tune: head`, and (rows, length, width) under `top`."""

@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file
 from scipy.special import softmax
 from transformers import AutoModel, AutoModelForSequenceClassification, AutoTokenizer
 
@@ -15,7 +13,7 @@ from trainers.data.normalize import normalize_fever
 from trainers.data.tokens import Tokens, tokenize
 from trainers.errors import InputError, first_line
 from trainers.models.classifiers import Classifier, PaperClassifier, PooledClassifier, StockClassifier
-from trainers.models.exported import HEAD, Description, head_state, read_description
+from trainers.models.exported import HEAD, Description, load_head, read_description
 from trainers.training.distributed import ProcessGroup
 from trainers.training.inference import BATCH_TOKENS, length_batches, model_inputs
 
@@ -74,7 +72,7 @@ class Predictor(Scorer):
 
     def __init__(self, folder: Path) -> None:
         about = read_description(folder)
-        if about.head != "stock" and not (folder / HEAD).is_file():
+        if about.has_head_file and not (folder / HEAD).is_file():
             raise InputError(
                 f"{folder} has lost {HEAD}, which holds the model's trained head. Copy the whole folder, "
                 "or export the model again."
@@ -93,23 +91,17 @@ class Predictor(Scorer):
 
 
 def _classifier(folder: Path, about: Description) -> Classifier:
-    if about.head == "stock":
-        return StockClassifier(AutoModelForSequenceClassification.from_pretrained(folder, **_OWN_FILES))
-    network, classes = AutoModel.from_pretrained(folder / about.network, **_OWN_FILES), len(about.classes)
+    loader = AutoModelForSequenceClassification if about.head == "stock" else AutoModel
+    network, classes = loader.from_pretrained(folder / about.network, **_OWN_FILES), len(about.classes)
     model: Classifier
-    if about.head == "linear" and about.pooling:
+    if about.head == "stock":
+        model = StockClassifier(network)
+    elif about.head == "linear" and about.pooling:
         model = PooledClassifier(network, classes, 0.0, about.pooling)
     else:
         model = PaperClassifier(network, classes, 0.0, about.pooling)
-    try:
-        head = load_file(folder / HEAD)
-    except SafetensorError as error:
-        raise ValueError(f"its {HEAD} is damaged ({first_line(error)})") from error
-    if _shapes(head) != _shapes(head_state(model)):
-        raise ValueError(f"its {HEAD} is another model's")
-    model.load_state_dict(head, strict=False)
+    if about.ensemble:
+        model.use_prototypes(about.ensemble, classes)
+    if about.has_head_file:
+        load_head(model, (folder / HEAD).read_bytes())
     return model
-
-
-def _shapes(state: dict[str, torch.Tensor]) -> dict[str, torch.Size]:
-    return {name: each.shape for name, each in state.items()}

@@ -15,15 +15,17 @@ from trainers.models.check import load_checked
 from trainers.models.exported import Description, save_model
 from trainers.training.predictor import Predictor
 
-from ...tiny_models import located, write_model
+from ...tiny_models import give_prototypes, located, write_model
 
 TEXTS = ["a very dull film is not what we would like", "a good film", "", "a bad film", "dull " * 30, "no"]
 
 
-def exported(folder, family, head, pooling=None, **about):
+def exported(folder, family, head, pooling=None, ensemble=0, **about):
     model, tokenizer = load_checked(
         located(write_model(folder / "base", family), head=head, pooling=pooling), classes=3
     )
+    if ensemble:
+        give_prototypes(model, ensemble)
     (export := folder / "model").mkdir()
     save_model(export, model, tokenizer, Description(["a", "b", "c"], ["text"], head, 16, "none", **about))
     return export
@@ -44,6 +46,15 @@ def exported(folder, family, head, pooling=None, **about):
 )
 def test_it_gives_the_probabilities_of_predict(family, head, pooling, tmp_path):
     export = exported(tmp_path, family, head, pooling)
+    package(export, tmp_path / "packaged", [TEXTS])
+    served = mlflow.pyfunc.load_model(str(tmp_path / "packaged")).predict(TEXTS)
+    np.testing.assert_allclose(served[["p_a", "p_b", "p_c"]], Predictor(export).probabilities([TEXTS]), atol=1e-5)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("family", "pooling"), [("gpt-2, with no pad token", None), ("bert", "mean")])
+def test_it_runs_an_ensemble_of_prototypes(family, pooling, tmp_path):
+    export = exported(tmp_path, family, "stock", pooling, ensemble=3)
     package(export, tmp_path / "packaged", [TEXTS])
     served = mlflow.pyfunc.load_model(str(tmp_path / "packaged")).predict(TEXTS)
     np.testing.assert_allclose(served[["p_a", "p_b", "p_c"]], Predictor(export).probabilities([TEXTS]), atol=1e-5)

@@ -11,7 +11,7 @@ from safetensors.torch import load_file, save_file
 from orchestrator.commands.export import head_section
 from orchestrator.commands.scoring.models import find_model
 from tests.model_cards import classify_of
-from tests.tiny_models import FAMILIES, located, write_model
+from tests.tiny_models import FAMILIES, give_prototypes, located, write_model
 from trainers.errors import InputError
 from trainers.models.check import load_checked
 from trainers.models.exported import Description, read_description, save_model
@@ -21,12 +21,14 @@ TEXTS = ["a very dull film is not what we would like", "a good film to see", "no
 CLASSES = ["a", 'b "é"', "c"]
 
 
-def exported(folder, family="bert", columns=1, **settings):
+def exported(folder, family="bert", columns=1, ensemble=0, **settings):
     """Gives the folder, the card's part on its head, and the probabilities of the model before it was written."""
     pretrained = located(write_model(folder / "base", family), **settings)
     model, tokenizer = load_checked(pretrained, classes=3)
     for weight in model.trained_state().values():  # as a training would. LoRA starts with no effect.
         weight += 0.1 * torch.randn_like(weight)
+    if ensemble:
+        give_prototypes(model, ensemble)
     about = Description(CLASSES, ["text", "reply"][:columns], pretrained.settings.head, 16, "none")
     expected = Scorer(model, tokenizer, about).probabilities([TEXTS, TEXTS[::-1]][:columns])
     assert np.ptp(expected, axis=0).max() > 1e-3
@@ -56,6 +58,26 @@ def test_predict_and_the_cards_code_give_the_models_probabilities(tmp_path, fami
     assert ("one row at a time" in card) == (family == "convbert")
     rows = [classify([text])[0] for text in TEXTS] if family == "convbert" else classify(*texts)
     np.testing.assert_allclose([[row[name] for name in CLASSES] for row in rows], expected, atol=2e-5)
+
+
+@pytest.mark.parametrize(
+    ("family", "head", "pooling"),
+    [*((family, "stock", None) for family in FAMILIES), ("bert", "stock", "mean"), ("opt", "paper", None)],
+)
+def test_an_ensemble_of_prototypes_is_loaded_by_predict_and_by_the_cards_code(tmp_path, family, head, pooling):
+    folder, card, expected = exported(tmp_path, family, ensemble=4, head=head, pooling=pooling)
+    np.testing.assert_allclose(Predictor(folder).probabilities([TEXTS]), expected, atol=2e-5)
+    classify = classify_of(card, folder)
+    rows = [classify([text])[0] for text in TEXTS] if family == "convbert" else classify(TEXTS)
+    np.testing.assert_allclose([[row[name] for name in CLASSES] for row in rows], expected, atol=2e-5)
+    fields = json.loads((folder / "robust_sweep.json").read_bytes())
+    assert (fields["format"], fields["ensemble"]) == (4, 4)
+    assert not (folder / "config.json").exists()  # so `pipeline` refuses it
+
+
+def test_the_network_under_an_ensemble_is_no_classifier(tmp_path):
+    with pytest.raises(InputError, match="part of an export"):
+        find_model(str(exported(tmp_path, ensemble=2)[0] / "encoder"), "--model", print)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
