@@ -10,6 +10,8 @@ import numpy as np
 
 from trainers.data.tokens import Tokens
 
+HELD_BYTES = 64 * 2**20  # up to which a head's states stay in memory: reading its rows takes as long as its step
+
 
 class StatesFile(NamedTuple):
     """A `.npy` file of float32, (vectors, width), for a run of rows."""
@@ -39,11 +41,25 @@ class EncodedTokens(Tokens):
         starts, files = np.cumsum(counts) - counts, np.repeat(np.arange(len(rows)), rows)
         return np.stack([files, starts - starts[np.cumsum(rows) - rows][files], counts], axis=1)
 
+    @cached_property
+    def _held(self) -> np.ndarray | None:
+        if self.per_token or 4 * len(self) * self.files[0].width > HELD_BYTES:
+            return None
+        return np.concatenate([np.load(file.path) for file in self.files])
+
     def followed_by(self, other: Tokens) -> "EncodedTokens":
         assert isinstance(other, EncodedTokens)
         return with_states(super().followed_by(other), [*self.files, *other.files], self.per_token)
 
     def batch(self, rows: np.ndarray) -> dict[str, np.ndarray]:
+        return super().batch(rows) | {"states": self._states(rows)}
+
+    def inputs(self, rows: np.ndarray) -> dict[str, np.ndarray]:
+        return self.batch(rows) if self.per_token else {"states": self._states(rows)}
+
+    def _states(self, rows: np.ndarray) -> np.ndarray:
+        if self._held is not None:
+            return self._held.take(rows, axis=0)
         # A memory map would be shorter, but every page that it has read counts towards the process's memory.
         places = self._places[rows]
         states = np.zeros((len(rows), places[:, 2].max(initial=1), self.files[0].width), np.float32)
@@ -57,7 +73,7 @@ class EncodedTokens(Tokens):
                     stream.seek(file.offset + 4 * file.width * start)
                     if stream.readinto(states[row, :count].data) != 4 * file.width * count:
                         raise OSError(f"{file.path} was cut short while it was in use")
-        return super().batch(rows) | {"states": states if self.per_token else states[:, 0]}
+        return states if self.per_token else states[:, 0]
 
 
 def with_states(tokens: Tokens, files: Sequence[StatesFile], per_token: bool) -> EncodedTokens:

@@ -56,6 +56,10 @@ class Tokens:
         }
         return inputs | ({"token_type_ids": padded(self.types, 0)} if len(self.types) else {})
 
+    def inputs(self, rows: np.ndarray) -> dict[str, np.ndarray]:
+        """As much of `batch` as a forward pass reads."""
+        return self.batch(rows)
+
 
 def tokenize(tokenizer: Any, texts: list[list[str]], max_length: int) -> Tokens:
     """Tokenises `texts`: one column or a pair. Of a pair that is too long, the longer text is cut first."""

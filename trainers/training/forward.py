@@ -25,6 +25,8 @@ class _InParts(nn.Module):
         self.network = network
 
     def forward(self, parts: list[dict[str, Tensor]]) -> list[Tensor]:
+        if len(parts) == 1:
+            return list(self.network(parts[0]))
         outputs = [checkpoint(self.network, part, use_reentrant=False) for part in parts[:-1]]
         return [torch.cat(each) for each in zip(*outputs, self.network(parts[-1]), strict=True)]
 
@@ -61,7 +63,8 @@ class Forward:
             return model_inputs(self._tokens, rows, device)
         partners, shares = request.partners[places], request.shares[places]
         heavier, lighter = np.where(shares >= 0.5, [rows, partners], [partners, rows])
-        both = model_inputs(self._tokens, np.concatenate([heavier, lighter]), device)
+        arrays = self._tokens.batch(np.concatenate([heavier, lighter]))
+        both = {name: torch.as_tensor(array, device=device) for name, array in arrays.items()}
         inputs = {name: tensor[: len(rows)] for name, tensor in both.items()}  # token types are the heavier row's
         if "states" in both:
             inputs["mix_states"] = both["states"][len(rows) :]

@@ -21,7 +21,7 @@ CLOSE_CALL = 0.2  # between the two highest logits; bf16 rounding is well below 
 
 def model_inputs(tokens: Tokens, rows: np.ndarray, device: torch.device) -> dict[str, torch.Tensor]:
     """The padded tensors that a model takes for `rows`."""
-    return {name: torch.as_tensor(array, device=device) for name, array in tokens.batch(rows).items()}
+    return {name: torch.as_tensor(array, device=device) for name, array in tokens.inputs(rows).items()}
 
 
 def shards(rows: int) -> list[np.ndarray]:

@@ -105,7 +105,8 @@ def train(
             if not math.isfinite(mean_loss):
                 raise TrainingError(f"the loss became NaN by step {step} of {steps}. Lower lr ({recipe.lr:g}).")
             yield Report(step, steps, mean_loss, lr, epoch_ended)
-            model.train()
+            if not model.training:
+                model.train()
             loss_sum, reported = torch.zeros_like(loss_sum), step
         if checkpointer and step < steps and checkpointer.due(step):
             states = enumerate(network.trained_state() for network in networks)

@@ -136,7 +136,10 @@ def _rows_of(gradient: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _clip(gradients: list[Any], most: float) -> None:
-    """As `clip_grad_norm_` does, which takes only weights."""
-    scale = (most / (nn.utils.get_total_norm(gradients) + 1e-6)).clamp(max=1)
-    if gradients and (not scale.is_cpu or scale != 1):  # reading it would make the step wait for a GPU
+    """As `clip_grad_norm_` does, which takes only weights, and for a head spends longer on sorting them."""
+    if not gradients:
+        return
+    norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(gradients)))
+    scale = (most / (norm + 1e-6)).clamp(max=1)
+    if not scale.is_cpu or scale != 1:  # reading it would make the step wait for a GPU
         torch._foreach_mul_(gradients, scale)

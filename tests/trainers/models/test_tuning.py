@@ -179,9 +179,22 @@ def test_a_batch_holds_each_rows_own_states(tmp_path_factory, runs, per_token, d
         files.append(StatesFile.at(folder / f"{number}.npy", len(run)))
     once = with_states(Tokens(np.ones(lengths.sum(), int), np.empty(0), lengths, 0), files, per_token)
     rows = np.array(data.draw(st.lists(st.integers(0, 2 * len(own) - 1), min_size=1, max_size=6)))
-    batch = once.followed_by(once).batch(rows)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("trainers.data.states.HELD_BYTES", data.draw(st.sampled_from([0, 10**6])))
+        batch, inputs = once.followed_by(once).batch(rows), once.followed_by(once).inputs(rows)
+    assert np.array_equal(inputs["states"], batch["states"])
     expected = (rows % len(own) + 1)[:, None] * (batch["attention_mask"] if per_token else 1)
     assert (batch["states"].reshape(len(rows), -1, 3) == expected[..., None]).all()
+
+
+@pytest.mark.parametrize(("limit", "read_again"), [(48, False), (47, True)])
+def test_a_heads_states_stay_in_memory_up_to_a_limit(tmp_path, monkeypatch, limit, read_again):
+    monkeypatch.setattr("trainers.data.states.HELD_BYTES", limit)
+    np.save(path := tmp_path / "0.npy", np.zeros((4, 3), np.float32))
+    tokens = with_states(Tokens(np.ones(4, int), np.empty(0), np.ones(4, int), 0), [StatesFile.at(path, 4)], False)
+    tokens.inputs(np.arange(4))["states"][:] = 2  # which must not reach those that are held
+    np.save(path, np.ones((4, 3), np.float32))
+    assert (tokens.inputs(np.arange(4))["states"] == read_again).all()
 
 
 def test_the_rate_rises_through_the_warm_up_and_then_falls():
