@@ -47,7 +47,7 @@ def _bert(layers: int, width: int, heads: int) -> BertConfig:
 MODELS = {
     "tiny": Model("BERT-tiny", _bert(2, 128, 2), 300),
     "minilm": Model("MiniLM-L6", _bert(6, 384, 12), 15),
-    "distilbert": Model("DistilBERT", DistilBertConfig(), 10),
+    "distilbert": Model("DistilBERT", DistilBertConfig(), 20),
     "base": Model("BERT-base", BertConfig(), 6),
     "lora": Model("BERT-base, LoRA of rank 8", BertConfig(), 6, lora_rank=8),
 }
