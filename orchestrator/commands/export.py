@@ -22,9 +22,8 @@ from trainers.metrics.accuracy import measure
 from trainers.metrics.decision import Threshold, decide
 from trainers.models.building import load_tokenizer
 from trainers.models.classifiers import NORM_EPS, Classifier
-from trainers.models.exported import HEAD, Description, save_model
+from trainers.models.exported import DESCRIPTION, HEAD, Description, save_model
 from trainers.models.families import sees_padding
-from trainers.models.pretrained import DESCRIPTION
 from trainers.training.inference import CLOSE_CALL
 from trainers.training.predictor import Predictor
 
@@ -92,6 +91,7 @@ def export(study: Study, trial: TrialRecord, folder: Path, say: Say) -> Checked:
             description_name=DESCRIPTION,
             head_section=head_section(about, loaded.classifier) if about.has_head_file else None,
             tune=loaded.classifier.tune,
+            untouched=study.results.is_untouched(trial.method),
             searched=[each for each in study.results.warnings if each.startswith(SEARCHED_TEST)],
             summary=summary(study.results, trial.method),
             budget=method_budget(study.results, trial.method),

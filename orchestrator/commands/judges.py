@@ -1,6 +1,6 @@
 """The models whose opinion of the training rows an audit asks. Those that the store lacks are made in this process."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -54,7 +54,7 @@ def cross_fitted(study: Study, trials: list[TrialRecord], say: Say) -> Judges:
     own, infers, unseen = bool(own_judges(study, trials[0])), [], []
     for trial in trials if own else trials[:1]:
         judges = own_judges(study, trial) if own else JTTDenoised().judges(_evidence(study, trial), _recipe(trial))
-        like = {key: value for key, value in study.encoder_training(trial).spec.items() if key != "loss"}
+        like = _plain_spec(study, trial)
         for number, judge in enumerate(judges, start=1):
             spec = like | {"recipe": judge.recipe.keyed(), "objective": judge.objective.fingerprint()}
             if not study.store.has(infer := infer_id(StageId(Training.kind, spec), "train")):
@@ -73,6 +73,14 @@ def cross_fitted(study: Study, trials: list[TrialRecord], say: Say) -> Judges:
             unseen.append(judge.unseen)
     seeds = f", on each of {len(trials)} seeds" if own and trials[1:] else ""
     return Judges(f"{len(judges)} cross-fitted models{seeds}", infers, np.array(unseen))
+
+
+def _plain_spec(study: Study, trial: TrialRecord) -> dict[str, Any]:
+    """What a judge has in common with the trial's training. Of an untouched export, it takes no head file."""
+    spec, own = study.encoder_training(trial).spec, ["loss", "threshold"]
+    if spec["recipe"] is None and "head_file" in spec:
+        own += ["head_file", "head_rows"]
+    return {key: value for key, value in spec.items() if key not in own} | {"seed": trial.seed}
 
 
 def _training_rows_embedded(study: Study, trial: TrialRecord, say: Say) -> StageId:

@@ -14,6 +14,7 @@ from orchestrator.config.validation import validated
 from trainers.errors import InputError, nearest
 from trainers.methods.base import Method
 from trainers.methods.plugins import Definition, PortableMethod
+from trainers.methods.untouched import Untouched
 from trainers.models.pretrained import ModelSettings
 from trainers.models.tune import Tune
 from trainers.settings import Settings
@@ -48,7 +49,7 @@ class GridPoint:
 
     def settings(self) -> dict[str, Any]:
         """Every setting in force, by dotted key."""
-        recipes = {"train": self.train, "identify": self.identify or ()}
+        recipes = {"train": () if isinstance(self.method, Untouched) else self.train, "identify": self.identify or ()}
         blocks = {f"{block}.{key}": value for block, recipe in recipes.items() for key, value in recipe}
         blocks |= dotted(self.model) if self.model else {}
         every = self.method.effective_settings() | blocks | {"label_noise": self.label_noise}
@@ -211,6 +212,8 @@ def _axes(
     kind, train = definition.kind, blocks["train"]
     own_model = None if "model" in kind.model_fields else own.pop("model", None)
 
+    if kind is Untouched and own.get("train") is not None:
+        raise InputError(f"{where}.train: has no effect, as {kind.name} trains nothing. Remove it.")
     shared: dict[str, Block] = {"train": {key: value for key, value in train.items() if key not in kind.ignores}}
     if _may_identify(kind, own, where):
         shared["identify"] = blocks["identify"]

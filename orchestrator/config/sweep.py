@@ -17,6 +17,7 @@ from trainers.methods import DEFAULT_BASELINE, METHODS
 from trainers.methods.base import found_source, group_source
 from trainers.methods.erm import ERM
 from trainers.methods.plugins import Definition, PortableMethod, available_methods
+from trainers.methods.untouched import Untouched, starts_untouched
 from trainers.models.pretrained import ModelSettings
 from trainers.settings import Auto, Names, SettingError, Settings, as_list
 
@@ -154,13 +155,22 @@ class Sweep:
         """For each level of label noise, the training from which groups are found.
 
         It is the first point of `erm`, on the first seed. A sweep without `erm` lends it another point's model and
-        recipe, by preference those of one that takes found groups.
+        recipe, by preference those of one that takes found groups. In a sweep that trains nothing, its label is
+        `untouched`, and it is that model's errors that are searched.
         """
+        label = Untouched.name if all(starts_untouched(point.method) for point in self.points) else ERM.name
         erm, trials = PortableMethod(Definition(ERM.name), {}), {}
         for level in self.settings.data.label_noise:
             points = (point for point in self.points if point.label_noise == level)
-            lender = min(points, key=lambda point: (point.method.name != ERM.name, not found_source(point.method)))
-            point = replace(lender, label=ERM.name, portable=erm, method=erm.build(), identify=None, params={})
+            lender = min(
+                points,
+                key=lambda point: (
+                    point.method.name != ERM.name,
+                    starts_untouched(point.method),
+                    not found_source(point.method),
+                ),
+            )
+            point = replace(lender, label=label, portable=erm, method=erm.build(), identify=None, params={})
             trials[level] = Trial(point, self.settings.seeds[0])
         return trials
 
@@ -200,7 +210,8 @@ def build_sweep(document: dict[str, Any]) -> Sweep:
     _check_needs(points, settings.data)
     _check_search(spaces, settings)
     labels = list(settings.methods)
-    baseline = settings.baseline or next((p.label for p in points if p.method.name == DEFAULT_BASELINE), labels[0])
+    usual = (p.label for name in (Untouched.name, DEFAULT_BASELINE) for p in points if p.method.name == name)
+    baseline = settings.baseline or next(usual, labels[0])
     if baseline not in labels:
         raise InputError(f"baseline: {baseline!r} is not among the methods. {nearest(baseline, labels)}")
     return Sweep(settings, spaces, baseline, (written or {}) if is_axis else None)

@@ -72,7 +72,7 @@ def estimate(plan: Plan, steps: list[Step], allocation: Allocation) -> Estimate:
     parts = [
         _of_model(plan, model, size, costs, allocation)
         for model, size in zip(plan.models, plan.model_sizes, strict=True)
-        if (costs := [step.cost for step in steps if step.model is model])
+        if (costs := [step.cost for step in steps if _planned_with(plan, step) is model])
     ]
     seconds = sum(part.seconds for part in parts)
     if allocation.workers > 1:
@@ -80,6 +80,12 @@ def estimate(plan: Plan, steps: list[Step], allocation: Allocation) -> Estimate:
     at_once = max(1, min(allocation.concurrent, trainings))
     disk, states = sum(part.disk_bytes for part in parts), sum(part.state_bytes for part in parts)
     return Estimate(START_SECONDS + seconds / at_once, disk, states)
+
+
+def _planned_with(plan: Plan, step: Step) -> Pretrained:
+    """An untouched model is timed as the first of the sweep's that has its files."""
+    alike = [model for model in plan.models if model.fingerprint == step.model.fingerprint]
+    return next((model for model in alike if model is step.model), alike[0])
 
 
 def _of_model(plan: Plan, model: Pretrained, size: ModelSize, costs: list[Cost], allocation: Allocation) -> Estimate:

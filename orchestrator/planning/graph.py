@@ -14,6 +14,7 @@ from orchestrator.store.damage import Damaged
 from orchestrator.store.stages import StageId
 from trainers.errors import InputError, TrainingError, nearest
 from trainers.methods.base import Evidence, GroupSource, found_source
+from trainers.methods.untouched import Untouched, starts_untouched
 from trainers.metrics.truth import GroundTruth
 
 _FINDING_STEPS = {
@@ -44,7 +45,7 @@ class Graph:
 
     def inputs_of(self, trial: Trial) -> SweepInputs:
         inputs = self._by_model[model_key(trial.point.model)] if trial.point.model else self.inputs
-        return inputs.at_noise(trial.point.label_noise)
+        return (inputs.deployed if starts_untouched(trial.point.method) else inputs).at_noise(trial.point.label_noise)
 
     def lineage(self, trial: Trial) -> Lineage:
         """As far as the store now decides it. Raises `InputError` if the method cannot use the data."""
@@ -71,9 +72,16 @@ class Graph:
         """The stages that find a source's groups. The last one has them."""
         if (source, label_noise) not in self._finding:
             ordinary = self.ordinary[label_noise]
-            *_, lineage = self._grow(TrialInputs(self.inputs_of(ordinary), ordinary), _FINDING_STEPS[source])
+            inputs, steps = self.inputs_of(ordinary), _FINDING_STEPS[source]
+            if self.searches_untouched(source, label_noise):
+                inputs, steps = inputs.deployed, ("prepare", "untouched_first", source)
+            *_, lineage = self._grow(TrialInputs(inputs, ordinary), steps)
             self._finding[source, label_noise] = lineage.stages
         return self._finding[source, label_noise]
+
+    def searches_untouched(self, source: GroupSource, label_noise: float) -> bool:
+        """Whether the groups come from the errors of the given model, and from no training."""
+        return source == "discovered" and self.ordinary[label_noise].point.label == Untouched.name
 
     def selection_groups(self) -> dict[tuple[str, float], StageId]:
         """The stage that has the groups of `select.groups`, as `Context.found_groups` holds it."""
@@ -139,7 +147,7 @@ class Graph:
             if isinstance(planned, Pending):
                 yield Lineage(lineage.stages, (step, planned))
                 return
-            if self.every[1:]:
+            if self.every[1:] or inputs.sweep.pretrained is not self.inputs.pretrained:
                 planned = [replace(stage, pretrained=inputs.sweep.pretrained) for stage in planned]
             yield (lineage := Lineage((*lineage.stages, *planned)))
 

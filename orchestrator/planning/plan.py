@@ -245,7 +245,9 @@ def plan_sweep(sweep: Sweep, out: str | Path = "runs") -> Plan:
 
     def inputs_of(corpus: Corpus, fold: int | None = None) -> list[SweepInputs]:
         with _blaming(fold):
-            own = SweepInputs(corpus=corpus, pretrained=first, store=store, select=settings.select)
+            own = SweepInputs(
+                corpus=corpus, pretrained=first, store=store, select=settings.select, normalize=settings.data.normalize
+            )
             return [own, *map(own.with_model, others)]
 
     inputs = {fold: inputs_of(corpus, fold) for fold, corpus in corpora.items()}

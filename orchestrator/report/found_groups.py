@@ -16,6 +16,7 @@ _ORIGINS = {
     "discovered": "a search of ordinary training's validation errors",
     "xrm": "the mistakes of two twins, each trained on half of the rows",
 }
+_UNTOUCHED_ORIGIN = "a search of the given model's validation errors"
 
 
 def found_tables(results: Results, width: int) -> Iterator[Table]:
@@ -58,10 +59,9 @@ def found_notes(results: Results) -> list[str]:
         users = joined([*found.methods, *["selection"] * found.selects])
         each = "" if not results.folds else " Each fold has its own."
         bias = " They were chosen for that model's errors on validation rows, so its figures there are too low."
+        origin = f"{_ORIGINS[found.source]} (seed {found.seed})" if found.train else _UNTOUCHED_ORIGIN
         lines.append(
-            f"{capital(FOUND_GROUPS[found.source])} served {users}. They come from {_ORIGINS[found.source]} "
-            f"(seed {found.seed}), and from no group label or test row.{each}"
-            + bias
-            * (found.selects and found.source == "discovered")
+            f"{capital(FOUND_GROUPS[found.source])} served {users}. They come from {origin}, "
+            f"and from no group label or test row.{each}" + bias * (found.selects and found.source == "discovered")
         )
     return list(dict.fromkeys(lines))

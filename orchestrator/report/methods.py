@@ -13,18 +13,24 @@ from trainers.metrics.names import METRICS
 def summary(results: Results, label: str) -> str:
     """A lower-case phrase on what the method does. It is empty for a plug-in that has none."""
     given = results.methods[label]
-    return kind.summary if (kind := METHODS.get(given.method)) else given.summary or ""
+    if (kind := METHODS.get(given.method)) is None:
+        return given.summary or ""
+    if {trial.settings.get("start") for trial in results.trials if trial.method == label} == {"untouched"}:
+        return kind.summary.replace("an ordinary model's", "the given model's")
+    return kind.summary
 
 
 def named(results: Results, label: str) -> str:
     """The method's name in a sentence: "ordinary training (erm)", and for any other its key in the sweep file."""
+    if results.is_untouched(label):
+        return f"the given model ({label})"
     return f"{ERM.summary} ({label})" if results.methods[label].method == ERM.name else label
 
 
 def introduced(results: Results, label: str, closing: str = "") -> str:
     """The name for a first mention, with what the method does. `closing` is a comma, where a sentence goes on."""
     kind, phrase = results.methods[label].method, summary(results, label)
-    if kind == ERM.name:
+    if kind == ERM.name or results.is_untouched(label):
         return named(results, label) + closing
     return (
         f"{label}, which {phrase}" if kind in METHODS else f"{label}, a plug-in{f' ({phrase})' * bool(phrase)}"
@@ -34,7 +40,7 @@ def introduced(results: Results, label: str, closing: str = "") -> str:
 def methods_table(levels: dict[float, Results]) -> Table:
     """A line on each method: what it does, and what it did here at each level of label noise."""
     results = next(iter(levels.values()))
-    other = results.erm or results.baseline
+    other = results.incumbent or results.baseline
     headings = ("What it does", f"Against {named(results, other)}")
     table = Table("Methods, the best on validation first", [text_column("Method", False), *map(text_column, headings)])
     effects = {f"Label noise {level:g}: " * any(levels): _effects(part, other) for level, part in levels.items()}

@@ -10,7 +10,7 @@ from orchestrator.report.methods import named
 from orchestrator.report.reference import reference_notes
 from orchestrator.results.records import Results, TrialRecord
 from orchestrator.stats.comparison import HEADLINE
-from orchestrator.wording import LEVEL, counted
+from orchestrator.wording import LEVEL, counted, joined
 
 MOST_LINES = 8  # of one kind
 
@@ -32,12 +32,28 @@ def notes(results: Results) -> list[str]:
         *budget_notes(results),
         selection,
         *found_notes(results),
+        *_untouched(results),
         *_folds(results),
         *_pruning(results),
         *_stalled(results),
         *_undefined_tests(results),
         *_shared_trainings(results),
     ]
+
+
+def _untouched(results: Results) -> list[str]:
+    lines = []
+    if labels := list(filter(results.is_untouched, results.methods)):
+        seeds = (
+            " Its one result stands for every seed, so a p-value against it shows only how the other method's seeds "
+            "vary. The intervals also cover the test rows."
+        )
+        one_model = seeds * bool(results.settings.seeds[1:] and results.comparisons and not results.folds)
+        threshold = " Its threshold is chosen as the others' are." * bool(results.selection.threshold)
+        lines.append(f"Not trained here: {joined(labels)}.{one_model}{threshold}")
+    if labels or any(trial.settings.get("start") == "untouched" for trial in results.trials):
+        lines.append("If the given model was trained on any of the validation or test rows, its figures are too good.")
+    return lines
 
 
 def _folds(results: Results) -> list[str]:
@@ -83,7 +99,7 @@ def _undefined_tests(results: Results) -> list[str]:
 def _shared_trainings(results: Results) -> list[str]:
     points = defaultdict(list)
     for trial in results.trials:
-        if trial.training:
+        if trial.training and not results.is_untouched(trial.method):
             points[trial.training].append(_point(trial))
     shared = Counter(tuple(names) for names in points.values() if len(names) > 1)
     noun = "trial" if results.folds else "seed"

@@ -58,11 +58,11 @@ def _among_methods(results: Results) -> Verdict:
         details = [advice, *_threshold(results, first, tests), *caveats(results, [tests]), *inside_classes(results)]
         return Verdict("unclear", _weakness(results, first, tests, metric), details)
 
-    contest = next(contests[name] for name in (results.erm, results.baseline, *contests) if name in contests)
-    if first == results.erm:
+    contest = next(contests[name] for name in (results.incumbent, results.baseline, *contests) if name in contests)
+    if first == results.incumbent:
         runner_up = next(iter(contests.values()))
         contest = Contest(results, runner_up.theirs, runner_up.ours)
-        kind, advice, details = _keep_ordinary_training(contest, metric)
+        kind, advice, details = _keep_incumbent(contest, metric)
     else:
         kind, advice, details = _change_method(contest, metric)
     details += [*_threshold(results, first, tests), *caveats(results, [contest.before, contest.after])]
@@ -75,7 +75,8 @@ def _among_methods(results: Results) -> Verdict:
 def _weakness(results: Results, method: str, tests: list[Metrics], metric: str) -> str:
     spot = weak_spot(tests, metric)
     value, overall = (statistics.fmean(map(score, tests)) for score in (spot.score, figure(spot.figure or "accuracy")))
-    subject = capital(named(results, method)) if method == results.erm else introduced(results, method, ",")
+    is_known = method == results.erm or results.is_untouched(method)
+    subject = capital(named(results, method)) if is_known else introduced(results, method, ",")
     where = f"{'the class ' * (only_classes(results) and not spot.figure)}{in_quotes(spot.name)}"
     if value == 1 and not spot.figure:
         return f"{subject} has a worst-group accuracy of 100%."
@@ -102,8 +103,8 @@ def _change_method(contest: Contest, metric: str) -> tuple[Kind, str, list[str]]
     return "worse", f"{opening} is worse.", [*figures, sure]
 
 
-def _keep_ordinary_training(contest: Contest, metric: str) -> tuple[Kind, str, list[str]]:
-    """Here the contest is the runner-up's against ordinary training."""
+def _keep_incumbent(contest: Contest, metric: str) -> tuple[Kind, str, list[str]]:
+    """Here the contest is the runner-up's against ordinary training, or against the untouched model."""
     results, grounds = contest.results, evidence(contest, metric)
     advice = "No method beat it on validation rows, so keep it."
     figures = f"The runner-up is {introduced(results, contest.method)}. With it, {_gains(contest, metric)}"

@@ -31,6 +31,7 @@ from orchestrator.stages.infer import Infer
 from orchestrator.stats.scores import Predicted
 from orchestrator.stats.selection import Scores, choose_point, reaches_floor
 from trainers.data.settings import SPLITS
+from trainers.methods.untouched import starts_untouched
 from trainers.models.pretrained import Pretrained
 
 PACKAGES = ("robust-sweep", "torch", "transformers", "ray", "mlflow", "datasets", "numpy", "scipy")
@@ -148,7 +149,8 @@ def _trial(plan: Plan, outcome: Outcome, selected: dict[str, GridPoint], pruned:
         detector=outcome.detector,
         fault=outcome.fault,
     )
-    return record.replace(model=_model(plan.model_of(outcome.trial))) if point.model else record
+    has_own_model = point.model or starts_untouched(point.method)
+    return record.replace(model=_model(plan.model_of(outcome.trial))) if has_own_model else record
 
 
 def _method_warnings(finished: list[Outcome]) -> list[str]:

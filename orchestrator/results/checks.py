@@ -67,7 +67,7 @@ def data_warnings(plan: Plan, checks: Checks) -> list[str]:
     def about(model: Pretrained, warnings: list[str]) -> list[str]:
         return [f"{model.settings.name}: " * several + warning for warning in warnings]
 
-    notes = dict.fromkeys(note for model in plan.models for note in about(model, model.notes))
+    notes = dict.fromkeys(note for model in map(plan.model_of, plan.sweep.trials) for note in about(model, model.notes))
     selects = not plan.sweep.settings.select.groups  # by the given groups, or else those of validation rows are idle
     idle = [] if selects else check_sizes("validation", corpus.splits["validation"].truth)
     warnings = [each for each in corpus.warnings if each not in idle]

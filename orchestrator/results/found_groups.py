@@ -55,7 +55,7 @@ def found_groups(plan: Plan) -> list[FoundGroups]:
                 key=stage.key,
                 model=plan.model_of(ordinary).settings.name,
                 seed=ordinary.seed,
-                train=ordinary.point.train.model_dump(),
+                train={} if plan.graph.searches_untouched(source, level) else ordinary.point.train.model_dump(),
                 methods=methods,
                 selects=selects,
                 groups={name: FoundSizes(train=train, validation=held) for name, train, held in sizes},

@@ -23,6 +23,8 @@ def with_fault(plan: Plan, outcome: Outcome) -> Outcome:
     assert outcome.training
     truth, rule = plan.graph.validation(outcome.trial.point.label_noise), plan.sweep.settings.select
     (model,), predictions = plan.lineage(outcome.trial).all(Predicts), outcome.predicted(plan, "validation").classes
+    if isinstance(model, Training) and model.is_untouched:
+        return outcome
     if gives_one_class(predictions, truth):
         return replace(outcome, fault="one_class")
     if not isinstance(model, Training):  # a refitted last layer has neither a loss curve nor epochs

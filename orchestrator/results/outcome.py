@@ -18,6 +18,7 @@ from orchestrator.results.records import DetectorRecord, Fault, FlagCounts, Stat
 from orchestrator.results.rows import write_parquet
 from orchestrator.results.split_metrics import split_metrics
 from orchestrator.stages.detect import Detect, read_finding
+from orchestrator.stages.inputs import own_threshold
 from orchestrator.stages.score import read_logits
 from orchestrator.stages.train import Predicts
 from orchestrator.stats.learning import Rise
@@ -68,6 +69,7 @@ def evaluate(plan: Plan, trial: Trial) -> Outcome:
     store = plan.store
     training, detect = lineage.all(Predicts)[0].id, next((stage.id for stage in lineage.all(Detect)), None)
     threshold = threshold_for(read_logits(inputs, lineage, "validation"), inputs.validation, inputs.select)
+    threshold = threshold or own_threshold(training)
     history, checkpoint = inputs.validation_history(training), inputs.chosen_epoch(training)
 
     info = store.info(detect) if detect else {}

@@ -85,7 +85,7 @@ class TrialRecord(JsonRecord):
     fold: int | None = None  # under `data.folds`; None in the record that pools the folds
     selected_in_fold: bool = False
     fault: Fault | None = None  # under `data.folds`, only in the folds' own records
-    model: ModelRecord | None = None  # only where the model is an axis: see `Results.model_of`
+    model: ModelRecord | None = None  # only where the model is an axis, or untouched: see `Results.model_of`
 
     @model_validator(mode="after")
     def _finished_with_metrics(self) -> Self:
@@ -336,6 +336,15 @@ class Results(JsonRecord):
     def erm(self) -> str | None:
         """The sweep file's key for ordinary training, if it has that method."""
         return ordinary_training({label: each.method for label, each in self.methods.items()}, self.baseline)
+
+    def is_untouched(self, label: str) -> bool:
+        """Whether this key of the sweep file is the given model as it stands."""
+        return self.methods[label].method == "untouched"
+
+    @property
+    def incumbent(self) -> str | None:
+        """What a user has without a robust method: the untouched model if that is the baseline, or else `erm`."""
+        return self.baseline if self.is_untouched(self.baseline) else self.erm
 
     def with_run_ids(self, own: str | None, of_trials: Iterable[str | None]) -> Self:
         trials = [trial.replace(mlflow_run_id=each) for trial, each in zip(self.trials, of_trials, strict=True)]

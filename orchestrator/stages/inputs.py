@@ -15,7 +15,9 @@ from orchestrator.store.stages import StageId, Store, digest
 from trainers.data.corpus import Corpus
 from trainers.data.grouping import Grouping
 from trainers.methods.base import Evidence, Method
+from trainers.metrics.decision import Threshold
 from trainers.metrics.truth import GroundTruth
+from trainers.models.deployed import as_deployed
 from trainers.models.pretrained import Pretrained
 
 T = TypeVar("T")
@@ -31,6 +33,7 @@ class SweepInputs:
     pretrained: Pretrained
     store: Store
     select: Selection
+    normalize: str = "none"  # `data.normalize`, which the corpus has applied
     # The key of the tokens that the trainings read, where it is not the usual one: see `prepare.alternatives`.
     tokens: StageId | None = None
     found: Groupings = field(default_factory=dict)  # the planner adds each once it is stored
@@ -56,6 +59,11 @@ class SweepInputs:
         if level == self.label_noise or not self.select.groups:
             return self
         return self.once(("at noise", level, self.tokens and self.tokens.key), lambda: replace(self, label_noise=level))
+
+    @property
+    def deployed(self) -> "SweepInputs":
+        """The same data for this model as it is deployed. Raises `InputError` if it cannot be used so."""
+        return self.once("deployed", lambda: self.with_model(as_deployed(self.pretrained, self.corpus, self.normalize)))
 
     def distrust(self, damage: Damaged) -> None:
         """Counts a stored file as lost, and forgets all that may rest on it."""
@@ -93,7 +101,7 @@ class SweepInputs:
 
         def measured() -> list[dict[str, Any]]:
             truth, epochs = self.validation, self.store.read_array(model, "logits-validation")
-            return [validation_scores(logits, truth, self.select) for logits in epochs]
+            return [validation_scores(logits, truth, self.select, own_threshold(model)) for logits in epochs]
 
         return self.once(("history", model.key, self.label_noise, self.selection_groups is None), measured)
 
@@ -124,3 +132,8 @@ class TrialInputs:
             "evidence": self.sweep.disclosure.key(self.trial),
             "parents": [parent.key for parent in parents],
         }
+
+
+def own_threshold(model: StageId) -> Threshold | None:
+    """The threshold of an untouched export, which holds unless `select.threshold` chooses another."""
+    return Threshold(*model.spec["threshold"]) if "threshold" in model.spec else None

@@ -12,7 +12,7 @@ from orchestrator.stages.encode import encodings
 from orchestrator.stages.inputs import INFERENCE_COST, TrialInputs
 from orchestrator.stages.prepare import Prepare, PrepareSet
 from orchestrator.store.stages import StageId, Store, digest
-from trainers.errors import InputError
+from trainers.errors import InputError, TrainingError
 from trainers.methods.last_layer import Ensemble
 from trainers.methods.plugins import PortableMethod
 from trainers.training.objective import Objective
@@ -58,7 +58,12 @@ class Training(Stage):
 
     @property
     def recipe(self) -> Recipe:
-        return Recipe.from_keyed(self.spec["recipe"])
+        return Recipe(precision="fp32") if self.is_untouched else Recipe.from_keyed(self.spec["recipe"])
+
+    @property
+    def is_untouched(self) -> bool:
+        """Whether it is the given model itself, which is scored and not trained, and whose weights are not stored."""
+        return self.spec["recipe"] is None
 
     @property
     def is_plain(self) -> bool:
@@ -74,13 +79,21 @@ class Training(Stage):
 
     def untrained(self, context: Context) -> "Classifier":
         """The model that it starts from."""
-        from trainers.models.building import build_classifier
+        from trainers.models.building import build_classifier, with_head
 
         spec = self.spec
         context.pretrained.require_readable(spec)
         if spec.get("pooling") != context.pretrained.pooling:
             raise InputError(f"The pooling of {context.pretrained.settings.name} has changed since the sweep ran.")
-        return build_classifier(context.pretrained, spec["classes"], spec["seed"], spec.get("head_rows"))
+        name, start = context.pretrained.settings.name, (spec["classes"], spec["seed"], spec.get("head_rows"))
+        if spec.get("head_file") not in (None, context.pretrained.head_file_hash):
+            raise InputError(f"The head of {name} has changed since the sweep ran. Restore it, or run again.")
+        if not self.is_untouched:
+            return build_classifier(context.pretrained, *start)
+        try:
+            return with_head(context.pretrained, *start, whole=True)
+        except ValueError as error:
+            raise TrainingError(f"{name} cannot be used untouched: {error}.") from error
 
     def run(self, context: Context) -> None:
         from orchestrator.stages.training.run import run_training
@@ -154,16 +167,23 @@ class TrainedModel:
 
     def restoring(self, store: Store) -> list[Stage]:
         """The training, if it is stored without these weights."""
-        if not store.has(self.training.id):
+        if self.training.is_untouched or not store.has(self.training.id):
             return []
         again = replace(self.training, restores=self.file(store))
         return [] if again.is_stored(store) else [again]
 
     def load(self, context: Context) -> "Classifier":
+        model = self.training.untrained(context)
+        if not self.training.is_untouched:
+            self._load_weights(model, context.store)
+        if self.head:
+            _replace_last_layer(model, context.store, *self.head)
+        return model
+
+    def _load_weights(self, model: "Classifier", store: Store) -> None:
         from safetensors import SafetensorError
         from safetensors.torch import load
 
-        store, model = context.store, self.training.untrained(context)
         content = store.read(self.training.id, file := self.file(store))
         try:
             model.load_trained(load(content))
@@ -171,9 +191,6 @@ class TrainedModel:
             if file in store.manifest(self.training.id).hashes or "memory" in str(error):
                 raise
             raise store.met_damage(self.training.id, file) from error
-        if self.head:
-            _replace_last_layer(model, store, *self.head)
-        return model
 
     def file(self, store: Store) -> str:
         last = self.epochs is None or self.epochs == len(store.info(self.training.id)["checkpoints"])

@@ -48,9 +48,11 @@ def all_scores(predicted: Predicted, truth: GroundTruth, labels: list[str], deta
     return scores | {key: figures[key] for key in kept}
 
 
-def validation_scores(logits: np.ndarray, validation: GroundTruth, rule: Selection) -> dict[str, Any]:
-    """What selection needs to know of one epoch."""
-    predicted = predicted_from(logits, threshold_for(logits, validation, rule))
+def validation_scores(
+    logits: np.ndarray, validation: GroundTruth, rule: Selection, own: Threshold | None = None
+) -> dict[str, Any]:
+    """What selection needs to know of one epoch. The model's `own` threshold holds if the rule sets none."""
+    predicted = predicted_from(logits, threshold_for(logits, validation, rule) or own)
     if rule.metric in ACCURACIES:
         return measure(predicted.classes, validation)
     return all_scores(predicted, validation, [str(label) for label in range(logits.shape[1])])

@@ -12,9 +12,8 @@ from orchestrator.tracking.server import import_mlflow
 from trainers.data import normalize
 from trainers.errors import TrainingError
 from trainers.models.classifiers import NORM_EPS, SHORTEST_ROW
-from trainers.models.exported import HEAD, read_description
+from trainers.models.exported import DESCRIPTION, HEAD, read_description
 from trainers.models.families import sees_padding
-from trainers.models.pretrained import DESCRIPTION
 from trainers.training.predictor import Predictor
 
 mlflow = import_mlflow()

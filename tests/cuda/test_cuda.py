@@ -21,6 +21,7 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is 
 
 CPU, CUDA = torch.device("cpu"), torch.device("cuda")
 TEXTS = [f"{'so ' * (i % 4)}{'good' if i % 3 else 'bad'} {i}" for i in range(20)]
+TRAINED = [name for name in METHODS if name != "untouched"]
 WITH_A_LOSS = ["erm", *(name for name, kind in METHODS.items() if "loss" in vars(kind))]
 
 
@@ -93,7 +94,7 @@ def test_every_method_runs_on_a_share_of_the_gpu_and_the_best_is_exported(cluste
         "data: {source: data, text: text, groups: {columns: segment}, environment: genre, label_noise: 0.1}\n"
         f"model: {{name: {tiny.settings.name}, max_length: 32}}\n"
         "train: {lr: 1e-3, batch_size: 16}\n"
-        f"methods: {{{', '.join(METHODS)}}}\n"
+        f"methods: {{{', '.join(TRAINED)}}}\n"
         "resources: {gpus_per_worker: 0.25}\n"
     )
 
@@ -107,7 +108,7 @@ def test_every_method_runs_on_a_share_of_the_gpu_and_the_best_is_exported(cluste
     plan = plan_sweep(load_sweep(file), tmp_path)
     trainings = [step.stage.id for step in plan.steps() if step.stage.kind == "train"]
     assert {plan.store.info(stage)["ran_on"]["device"] for stage in trainings} == {"cuda"}
-    assert len(load_results(tmp_path / "study")["selected"]) == len(METHODS)
+    assert len(load_results(tmp_path / "study")["selected"]) == len(TRAINED)
     assert "reproduces 120 of the 120" in command("export", tmp_path / "study", "-o", tmp_path / "model")
     command("predict", tmp_path / "model", tmp_path / "data/test.csv", "-o", tmp_path / "predicted.csv")
     command("audit", tmp_path / "study", "--method", "erm", "-o", tmp_path / "audit.csv")

@@ -72,7 +72,7 @@ def run(without_ray, sweep_of, write_splits, tiny, tmp_path_factory):
     return run
 
 
-EVERY = {name: BASE.get(name, {}) for name in METHODS}
+EVERY = {name: BASE.get(name, {}) for name in METHODS if name != "untouched"}  # which test_untouched.py covers
 
 
 @pytest.fixture(scope="module")
@@ -114,7 +114,7 @@ def scrambled(run):
     return run("scrambled", EVERY, [(*row[:2], segment, row[3]) for row, segment in zip(TRAIN, segments, strict=True)])
 
 
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", EVERY)
 def test_two_workers_equal_one(alone, together, name):
     np.testing.assert_allclose(together[name], alone[name], atol=5e-3 if name in ("dfr", "dpe") else 2e-5)
     assert name == "erm" or np.abs(alone[name][-1] - alone["erm"][-1]).max() > 1e-4
@@ -129,7 +129,7 @@ def test_two_workers_equal_one_where_a_part_of_the_model_trains(run, on_two_work
     assert np.abs(one["lff"][-1] - one["q_diversity"][-1]).max() > 1e-4
 
 
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", EVERY)
 def test_scrambled_training_groups_change_only_the_methods_that_claim_them(alone, scrambled, name):
     assert np.array_equal(scrambled[name], alone[name]) == (name not in ("group_dro", "rwg", "subg"))
 
@@ -141,7 +141,7 @@ def test_every_setting_changes_the_result(run, name):
     variants = {
         key: {"method": name, **EVERY[name], key: other.get(key) if key in other else value / 2}
         for key, value in settings.items()
-        if key != "groups"  # these rows are too few to find any in
+        if key not in ("groups", "start")  # these rows are too few to find any in, and this model has no head
     }
     # SSA accepts no pseudo-label until it has guessed its smallest group.
     recipe = {"identify": {"epochs": 3, "lr": 0.1}} if name == "ssa" else {}

@@ -29,6 +29,7 @@ ROWS = [
 ]
 HEADER = ("text", "label", "segment", "genre")
 TEST = pd.DataFrame(ROWS[80:], columns=HEADER)
+TRAINED = [name for name in METHODS if name != "untouched"]
 # Each kind of head, and each kind of model, is among them.
 MODES = {
     "head": ("bert", {"tune": "head", "pooling": "mean"}),
@@ -75,7 +76,7 @@ class Ran:
 @pytest.fixture(scope="module")
 def run(without_ray, sweep_of, write_splits, tmp_path_factory):
     def run(model, methods, rows=ROWS, **train):
-        folder, every = tmp_path_factory.mktemp("modes"), methods is METHODS
+        folder, every = tmp_path_factory.mktemp("modes"), methods is TRAINED
         write_splits(folder / "data", rows[:40], rows[40:80], rows[80:], header=HEADER)
         sweep = sweep_of(
             folder,
@@ -95,10 +96,10 @@ def run(without_ray, sweep_of, write_splits, tmp_path_factory):
 @pytest.fixture(scope="module", params=MODES)
 def ran(request, run, tmp_path_factory):
     family, settings = MODES[request.param]
-    return run({"name": str(write_model(tmp_path_factory.mktemp("model"), family)), **settings}, METHODS, lr=0.01)
+    return run({"name": str(write_model(tmp_path_factory.mktemp("model"), family)), **settings}, TRAINED, lr=0.01)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", TRAINED)
 def test_a_method_trains_a_model_of_its_own(ran, method):
     assert np.ptp(ran.reported(method)[:, 0]) > 0.01
     assert method == "erm" or np.abs(ran.reported(method) - ran.reported("erm")).max() > 1e-4

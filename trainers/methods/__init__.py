@@ -18,9 +18,10 @@ from trainers.methods.q_diversity import QDiversity
 from trainers.methods.selective import SELF
 from trainers.methods.spectral_decoupling import SpectralDecoupling
 from trainers.methods.ssa import SSA
+from trainers.methods.untouched import Untouched
 
 _ALL: list[type[Method]] = [ERM, JTT, JTTm, JTTDenoised, GroupDRO, QDiversity, CVaRDRO, LfF, EIIL, SSA]
-_ALL += [RWY, SUBY, RWG, SUBG, SpectralDecoupling, PredictInterpolate, DFR, AFR, SELF, DPE]
+_ALL += [RWY, SUBY, RWG, SUBG, SpectralDecoupling, PredictInterpolate, DFR, AFR, SELF, DPE, Untouched]
 
 METHODS = {method.name: method for method in _ALL}
 DEFAULT_BASELINE = JTT.name

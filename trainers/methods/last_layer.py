@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import Annotated, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from scipy.special import softmax
 
 from trainers.errors import InputError
 from trainers.methods.base import Evidence, Method
+from trainers.settings import Released
 from trainers.training.recipe import Recipe
 
 # The embeddings of a split's rows, or of those in a mask.
@@ -63,7 +64,12 @@ class LastLayerMethod(Method):
 
     fits_on_training_rows: ClassVar[bool] = False
 
+    # The model whose layer it is: one that is trained as ERM's is, or the given one as it stands.
+    start: Annotated[Literal["erm", "untouched"], Released("erm")] = "erm"
+
     def stage_names(self) -> tuple[str, ...]:
+        if self.start == "untouched":
+            return "prepare", "untouched_first", "infer", "refit", "score"
         return "prepare", "encode", "identify", "infer", "refit", "score"
 
     def first_model_recipe(self, index: int, identify: Recipe, train: Recipe) -> Recipe:

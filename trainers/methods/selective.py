@@ -6,14 +6,15 @@ predictions that are reported come from the other half's layer. An early model i
 takes all the chosen rows, and its size follows that of the embeddings.
 """
 
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 from scipy.special import log_softmax, softmax
 
 from trainers.methods.base import Evidence, stratified_folds
 from trainers.methods.last_layer import Embeddings, Head, LastLayerMethod, Refit, require_every_class
+from trainers.settings import SettingError
 from trainers.training.objective import Objective
 from trainers.training.recipe import Recipe
 
@@ -32,6 +33,12 @@ class SELF(LastLayerMethod):
     rows: int = Field(default=500, ge=2)  # that are chosen from each half
     steps: int = Field(default=500, ge=1, le=100_000)
     step_size: float = Field(default=0.05, gt=0)  # about the most that one step moves a logit
+
+    @model_validator(mode="after")
+    def _an_early_model_needs_a_training(self) -> Self:
+        if (self.against, self.start) == ("early", "untouched"):
+            raise SettingError("against", "the untouched model has no early one. Use dropout, or remove `start`.")
+        return self
 
     def check(self, evidence: Evidence) -> None:
         require_every_class(evidence)

@@ -8,6 +8,7 @@ from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassificati
 
 from trainers.errors import listed
 from trainers.models.classifiers import Classifier, PaperClassifier, PooledClassifier, StockClassifier, draw
+from trainers.models.exported import Export, load_head
 from trainers.models.families import is_decoder
 from trainers.models.heads import HeadRows
 from trainers.models.pretrained import Pretrained
@@ -22,11 +23,11 @@ def build_classifier(pretrained: Pretrained, classes: int, seed: int, head_rows:
     return model
 
 
-def with_head(pretrained: Pretrained, classes: int, seed: int, head_rows: HeadRows) -> Classifier:
-    """The same, with nothing frozen yet."""
+def with_head(pretrained: Pretrained, classes: int, seed: int, head_rows: HeadRows, whole: bool = False) -> Classifier:
+    """The same, with nothing frozen yet. With `whole`, it raises `ValueError` rather than draw any weight."""
     settings, config = pretrained.settings, _config(pretrained)
     # The stored head is loaded whole, so that its rows can be chosen.
-    config.num_labels = pretrained.head_size if isinstance(head_rows, list) else classes
+    config.num_labels = (isinstance(head_rows, list) and pretrained.head_size) or classes
     if settings.dropout is not None:
         for name, value in config.to_dict().items():
             if ("dropout" in name or name.endswith("_pdrop")) and isinstance(value, float):
@@ -47,7 +48,16 @@ def with_head(pretrained: Pretrained, classes: int, seed: int, head_rows: HeadRo
     )
     drawn = [*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])]
     _require_pretrained_encoder(network, drawn)
+    if whole and drawn:
+        raise ValueError(f"its weights lack {listed(sorted(drawn), most=2)}")
     dropout = HEAD_DROPOUT if settings.dropout is None else settings.dropout
+    if isinstance(head_rows, list) and pretrained.export and pretrained.has_head_file:
+        model = exported_classifier(network, pretrained.export, dropout)
+        if model.ensemble:
+            model.ensemble.prototypes = model.ensemble.prototypes[:, head_rows]
+        else:
+            _choose_rows(model.last_layer, head_rows)
+        return model
     if settings.head == "paper":
         return PaperClassifier(network, classes, dropout, pretrained.pooling)
     if pretrained.pooling:
@@ -63,6 +73,23 @@ def with_head(pretrained: Pretrained, classes: int, seed: int, head_rows: HeadRo
     if head_rows:
         _choose_rows(model.last_layer, head_rows)
         network.config.num_labels = network.num_labels = classes
+    return model
+
+
+def exported_classifier(network: Any, export: Export, dropout: float = 0.0) -> Classifier:
+    """An export's network under the head that it was exported with. Raises `ValueError` for a wrong head file."""
+    about, classes = export.about, len(export.about.classes)
+    model: Classifier
+    if about.head == "stock":
+        model = StockClassifier(network)
+    elif about.head == "linear" and about.pooling:
+        model = PooledClassifier(network, classes, dropout, about.pooling)
+    else:
+        model = PaperClassifier(network, classes, dropout, about.pooling)
+    if about.ensemble:
+        model.use_prototypes(about.ensemble, classes)
+    if about.has_head_file:
+        load_head(model, export.head or b"")
     return model
 
 

@@ -1,7 +1,7 @@
 """The folder in which a trained model is exported."""
 
 import json
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -10,7 +10,6 @@ import numpy as np
 from trainers.errors import InputError, first_line
 from trainers.metrics.decision import Threshold, decide
 from trainers.models.pooling import Pooling
-from trainers.models.pretrained import DESCRIPTION, ENCODER
 
 if TYPE_CHECKING:
     from trainers.models.classifiers import Classifier
@@ -18,7 +17,10 @@ if TYPE_CHECKING:
 # Format 3 lacks `ensemble`, format 2 also `pooling`, and format 1 all the fields from `label` on. A folder gets the
 # lowest from 2 up that is enough, so that earlier releases read it.
 EXPORT_FORMAT = 4
+DESCRIPTION = "robust_sweep.json"
 HEAD = "head.safetensors"
+# Under the paper's head or an ensemble, the network lies a level down, where `pipeline` will not take it for the whole.
+ENCODER = "encoder"
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,14 @@ class Description:
     def decide(self, probabilities: np.ndarray) -> np.ndarray:
         """The predicted class ids, by the threshold if there is one."""
         return decide(probabilities, self.rule)
+
+
+@dataclass(frozen=True)
+class Export:
+    """What an exported folder has beside the files of transformers. It travels to workers whole."""
+
+    about: Description
+    head: bytes | None = field(default=None, repr=False)  # the content of its head file
 
 
 def save_model(folder: Path, model: "Classifier", tokenizer: Any, description: Description) -> Description:

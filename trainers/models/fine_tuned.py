@@ -73,7 +73,7 @@ class FineTuned:
         if is_decoder(network.config.to_dict()):
             text = network.config.get_text_config()
             text.pad_token_id, text.use_cache = tokenizer.pad_token_id, False
-        return StockClassifier(network), tokenizer, _length_limit(network, tokenizer)
+        return StockClassifier(network), tokenizer, length_limit(network, tokenizer)
 
     def _no_head(self, cause: str) -> InputError:
         return InputError(
@@ -82,7 +82,8 @@ class FineTuned:
         )
 
 
-def _length_limit(network: Any, tokenizer: Any) -> int | None:
+def length_limit(network: Any, tokenizer: Any) -> int | None:
+    """The most tokens that a model reads, if it says."""
     positions = getattr(network.config.get_text_config(), "max_position_embeddings", None) or 0
     table = getattr(getattr(network.base_model, "embeddings", None), "position_embeddings", None)
     if (padding := getattr(table, "padding_idx", None)) is not None:

@@ -37,6 +37,7 @@ class HeadMatch:
 
     rows: HeadRows = None
     note: str | None = None
+    kept: list[int] | None = None  # for each class its row of the stored head, if that is kept
 
 
 def stored_head(config: Mapping[str, Any], weights: Sequence[Path]) -> StoredHead | None:
@@ -95,7 +96,7 @@ def _kept(head: StoredHead, classes: Sequence[str], rows: list[int], how: str) -
     pairs = [f"{name[:60]!r} is its {head.labels[row][:60]!r}" for name, row in zip(classes, rows, strict=True)]
     shown = ", ".join(pairs[:_SHOWN]) + (f" and {len(pairs) - _SHOWN:,} more" if pairs[_SHOWN:] else "")
     note = f"The model's fine-tuned head is kept, and matched to the classes {how}: {shown}."
-    return HeadMatch(None if rows == list(range(len(head.labels))) else rows, note)
+    return HeadMatch(None if rows == list(range(len(head.labels))) else rows, note, rows)
 
 
 def _loose(name: str) -> str:

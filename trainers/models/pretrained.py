@@ -1,7 +1,9 @@
 """Finds a pretrained model's files and names their content, without importing torch."""
 
+import hashlib
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,17 +12,13 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import BeforeValidator, Field, model_validator
 
 from trainers.errors import InputError, first_line
+from trainers.models.exported import DESCRIPTION, ENCODER, HEAD, Export, read_description
 from trainers.models.families import FIRST_TOKEN_HEADS, first_release_misread_embeddings, is_decoder, reads_last_token
 from trainers.models.files import further_file, hash_files, lacking, needed_files, snapshot, weight_files
-from trainers.models.heads import HeadMatch, StoredHead, match_head, stored_head
+from trainers.models.heads import HeadMatch, HeadRows, StoredHead, match_head, stored_head
 from trainers.models.pooling import Pooling, own_pooling
 from trainers.models.tune import Tune, Written
 from trainers.settings import Released, SettingError, Settings
-
-DESCRIPTION = "robust_sweep.json"  # in a folder that `export` wrote
-# With the paper's head, an export's encoder lies a level down, where `pipeline` will not give it a random head.
-ENCODER = "encoder"
-
 
 # YAML reads the labels `true` and `false` as booleans.
 _Label = Annotated[str, BeforeValidator(lambda value: str(value).lower() if isinstance(value, bool) else value)]
@@ -65,6 +63,7 @@ class Pretrained:
     fingerprint: str  # the Hub commit, or a hash of the folder's files
     head: HeadMatch = field(default_factory=HeadMatch)  # set by `for_classes`
     pooling: Pooling | None = None  # in force. With None, the head reads the token that it was made for.
+    export: Export | None = None  # if `export` wrote it
 
     @property
     def tune(self) -> Tune:
@@ -94,6 +93,22 @@ class Pretrained:
         return len(stored.labels) if stored else 0
 
     @property
+    def has_head_file(self) -> bool:
+        return self.export is not None and self.export.about.has_head_file
+
+    @property
+    def trained_head(self) -> StoredHead | None:
+        """The head with which it classifies, in the weights or in an export's head file."""
+        if self.export and self.has_head_file:
+            return StoredHead(self.export.about.classes, scores_texts=True, exclusive=True)
+        return self._described[1]
+
+    @property
+    def head_file_hash(self) -> str | None:
+        """The fingerprint leaves that file out."""
+        return hashlib.sha256(self.export.head).hexdigest() if self.export and self.export.head else None
+
+    @property
     def is_export(self) -> bool:
         return self._description.is_file()
 
@@ -111,25 +126,43 @@ class Pretrained:
         return pooling
 
     @property
+    def export_folder(self) -> Path:
+        return self.folder.parent if self.folder.name == ENCODER else self.folder
+
+    @property
     def _description(self) -> Path:
-        return (self.folder.parent if self.folder.name == ENCODER else self.folder) / DESCRIPTION
+        return self.export_folder / DESCRIPTION
 
     def for_classes(self, classes: Sequence[str]) -> "Pretrained":
         """The same model, with its fine-tuned head, if it has one, matched to these classes."""
+        if self.export and self.has_head_file:
+            return self._from_export(self.export, classes)
         stored = self._described[1]
         if self.settings.labels and self.pooling:
             raise InputError(
                 f"model.labels: {self.settings.name} gets a new head, on {self.pooling} pooling. Remove the key."
             )
-        if self.exported_pooling and not self.settings.labels:
-            new = f"with {self.pooling} pooling" if self.pooling else "without its pooling"
-            note = f"The export's trained head is not used. Its other weights go on under a new head, {new}."
-            return replace(self, head=HeadMatch(note=note))
         if self.has_stock_head:
             return replace(self, head=match_head(stored, classes, self.settings.labels))
         other = "`head: paper`" if self.settings.head == "paper" else f"one with {self.pooling} pooling"
         note = f"The model's fine-tuned head is not used, since {other} is always new."
         return replace(self, head=HeadMatch(note=note if stored else None))
+
+    def keeping(self, match: HeadMatch) -> "Pretrained":
+        """The same model with its trained head. One in a file is loaded only where its rows are named."""
+        return replace(self, head=replace(match, rows=match.kept) if self.has_head_file else match)
+
+    def _from_export(self, export: Export, classes: Sequence[str]) -> "Pretrained":
+        """A training keeps a head that is in a file of its own only if that is linear, and `labels` asks for it."""
+        about = export.about
+        fits = about.head == "linear" and not about.ensemble and self.settings.head == "stock"
+        fits = fits and export.head is not None and self.pooling == about.pooling
+        if fits and self.settings.labels:
+            return self.keeping(match_head(self.trained_head, classes, self.settings.labels))
+        new = f", with {self.pooling} pooling" if self.pooling else ", without its pooling" * bool(about.pooling)
+        note = f"The export's trained head is not used in training. Its other weights go on under a new head{new}."
+        rows: HeadRows = "new" if self.has_stock_head and self.head_size == len(classes) else None
+        return replace(self, head=HeadMatch(rows, note + " To keep it, map the classes in model.labels." * fits))
 
     def for_training(self, other_targets: int | None = None) -> dict[str, Any]:
         """The model's part of a training's spec. A model that learns `other_targets` has no use for a stored head.
@@ -141,6 +174,8 @@ class Pretrained:
             rows = "new" if self.has_stock_head and self.head_size == other_targets else None
         if rows:
             spec["head_rows"] = rows
+        if isinstance(rows, list) and self.has_head_file:
+            spec["head_file"] = self.head_file_hash
         if reads_last_token(self.config, self.settings.head):
             spec["reads"] = "last token"
         return spec | ({"pooling": self.pooling} if self.pooling else {})
@@ -179,14 +214,23 @@ def locate(settings: ModelSettings) -> Pretrained:
     if not folder.is_dir():
         raise InputError(f"model.name: there is no folder {folder}.")
     if (folder / DESCRIPTION).is_file() and (folder / ENCODER).is_dir():
-        raise InputError(
-            f"model.name: {settings.name} is an export with `head: paper`, which cannot be trained further as a whole. "
-            f"To start from its encoder under a new head, give {folder / ENCODER}."
-        )
+        folder /= ENCODER
     if missing := lacking(folder):
         raise InputError(f"model.name: {settings.name} does not load: it has no {missing}.")
     pretrained = Pretrained(settings, folder, hash_files(folder) if local else folder.name)
-    return replace(pretrained, pooling=_pooling(pretrained))
+    return replace(pretrained, pooling=_pooling(pretrained), export=_export(pretrained))
+
+
+def _export(pretrained: Pretrained) -> Export | None:
+    """A training needs neither the description nor the head file, so only `as_deployed` refuses a damaged export."""
+    try:
+        about, head = read_description(pretrained.export_folder), None
+    except InputError:
+        return None
+    with suppress(Exception):  # the Hub's client raises those of its HTTP library too
+        if about.has_head_file and (file := further_file(pretrained.settings.name, pretrained.export_folder, HEAD)):
+            head = file.read_bytes()
+    return Export(about, head)
 
 
 def _pooling(pretrained: Pretrained) -> Pooling | None:

@@ -12,8 +12,9 @@ from transformers import AutoModel, AutoModelForSequenceClassification, AutoToke
 from trainers.data.normalize import normalize_fever
 from trainers.data.tokens import Tokens, tokenize
 from trainers.errors import InputError, first_line
-from trainers.models.classifiers import Classifier, PaperClassifier, PooledClassifier, StockClassifier
-from trainers.models.exported import HEAD, Description, load_head, read_description
+from trainers.models.building import exported_classifier
+from trainers.models.classifiers import Classifier
+from trainers.models.exported import HEAD, Description, Export, read_description
 from trainers.training.distributed import ProcessGroup
 from trainers.training.inference import BATCH_TOKENS, length_batches, model_inputs
 
@@ -92,16 +93,5 @@ class Predictor(Scorer):
 
 def _classifier(folder: Path, about: Description) -> Classifier:
     loader = AutoModelForSequenceClassification if about.head == "stock" else AutoModel
-    network, classes = loader.from_pretrained(folder / about.network, **_OWN_FILES), len(about.classes)
-    model: Classifier
-    if about.head == "stock":
-        model = StockClassifier(network)
-    elif about.head == "linear" and about.pooling:
-        model = PooledClassifier(network, classes, 0.0, about.pooling)
-    else:
-        model = PaperClassifier(network, classes, 0.0, about.pooling)
-    if about.ensemble:
-        model.use_prototypes(about.ensemble, classes)
-    if about.has_head_file:
-        load_head(model, (folder / HEAD).read_bytes())
-    return model
+    export = Export(about, (folder / HEAD).read_bytes() if about.has_head_file else None)
+    return exported_classifier(loader.from_pretrained(folder / about.network, **_OWN_FILES), export)

@@ -16,9 +16,9 @@ from orchestrator.results.records import TrialRecord
 from orchestrator.results.study import Say, Study, describe_trial
 from trainers.data.spelling import fold
 from trainers.errors import InputError, first_line, listed
-from trainers.models.exported import HEAD, Description, read_description
+from trainers.models.exported import DESCRIPTION, HEAD, Description, read_description
 from trainers.models.fine_tuned import USUAL_LENGTH, FineTuned
-from trainers.models.pretrained import DESCRIPTION, ENCODER, ModelSettings, Pretrained, locate
+from trainers.models.pretrained import ModelSettings, Pretrained, locate
 
 if TYPE_CHECKING:
     from trainers.training.predictor import Scorer
@@ -158,7 +158,7 @@ def _fine_tuned(name: str, flag: str, max_length: int | None) -> Model:
     advice = "Give an export, a run (ROOT/NAME), or a Hugging Face classifier."
     files = locate_named(name, flag, advice, f"{DESCRIPTION}, {RESULTS_NAME} or config.json")
     with _named_by(flag):
-        if files.exported_pooling or (files.is_export and files.head_size and files.folder.name == ENCODER):
+        if files.exported_pooling or (files.has_head_file and files.head_size):
             raise InputError(
                 f"{name} is part of an export whose head is in {HEAD}. Give a folder that has all the export's files."
             )

@@ -138,15 +138,15 @@ def test_a_pooled_export_keeps_its_pooling_as_the_start_of_a_training(pooled, tu
     pretrained = located(pooled, tune=tune, max_length=24).for_classes(CLASSES)
     assert load_checked(pretrained, classes=3)[0].pooling == pretrained.for_training()["pooling"] == "max"
     assert pretrained.notes == [
-        "The export's trained head is not used. Its other weights go on under a new head, with max pooling."
+        "The export's trained head is not used in training. Its other weights go on under a new head, with max pooling."
+        " To keep it, map the classes in model.labels."
     ]
 
 
-def test_the_sweep_file_overrules_an_exports_pooling_and_cannot_map_its_labels(pooled):
+def test_the_sweep_file_overrules_an_exports_pooling_and_maps_its_labels(pooled):
     assert located(pooled, pooling="mean").pooling == "mean"
     assert "without its pooling" in located(pooled, pooling="stock").for_classes(CLASSES).notes[0]
-    with pytest.raises(InputError, match=r"model.labels: .* gets a new head"):
-        located(pooled, labels={"c": "a"}).for_classes(CLASSES)
+    assert located(pooled, labels={"c": "a"}).for_classes(CLASSES).head.rows == [2, 1, 0]
 
 
 def test_the_encoder_under_the_papers_head_keeps_its_pooling_and_is_no_classifier(tmp_path):

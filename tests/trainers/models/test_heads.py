@@ -155,11 +155,11 @@ def test_an_export_of_some_of_a_heads_rows_can_be_trained_further_on_longer_rows
     assert logits_of(again, ["no", "yes"]) == pytest.approx([own["CONTRADICTION"], own["ENTAILMENT"]], abs=1e-5)
 
 
-def test_an_export_with_the_papers_head_names_the_encoder_to_start_from(nli, tmp_path):
+def test_an_export_with_the_papers_head_starts_a_training_from_its_encoder(nli, tmp_path):
     model, tokenizer = load_checked(located(nli, head="paper"), 2)
     save_model(tmp_path, model, tokenizer, Description(["no", "yes"], ["text"], "paper", 16, "none"))
-    with pytest.raises(InputError, match=f"give {tmp_path / 'encoder'}"):
-        located(tmp_path)
+    assert located(tmp_path).folder == tmp_path / "encoder"
+    assert "under a new head" in located(tmp_path).for_classes(["no", "yes"]).notes[0]
     assert len(logits_of(located(tmp_path / "encoder", max_length=64), ["no", "yes"])) == 2
 
 
