@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
+from pydantic.fields import FieldInfo
 
 from trainers.errors import nearest
 
@@ -26,6 +27,10 @@ class Released:
     value: Any
 
 
+class OneValue:
+    """Marks a setting whose value is a list. Only a list of lists is then a grid axis."""
+
+
 def as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
@@ -42,11 +47,11 @@ class Settings(BaseModel):
     def _check_keys(cls, block: Any) -> Any:
         if not isinstance(block, dict):
             return block
-        checked = {}
+        checked, fields = {}, cls.written_fields()
         for key, value in block.items():
-            if key not in cls.model_fields:
-                raise SettingError(str(key), f"unknown key. {nearest(str(key), cls.model_fields)}")
-            annotation = cls.model_fields[key].annotation
+            if key not in fields:
+                raise SettingError(str(key), f"unknown key. {nearest(str(key), fields)}")
+            annotation = fields[key].annotation
             if isinstance(value, bool) and annotation is not bool:
                 raise SettingError(key, f"cannot be {str(value).lower()}.")
             if isinstance(value, str) and get_origin(annotation) is Literal:
@@ -54,6 +59,12 @@ class Settings(BaseModel):
             if value is not None:  # null stands for the default
                 checked[key] = value
         return checked
+
+    @classmethod
+    def written_fields(cls) -> dict[str, FieldInfo]:
+        """The fields, by the keys that a sweep file gives them."""
+        aliased = cls.model_config.get("serialize_by_alias")
+        return {field.alias if aliased and field.alias else name: field for name, field in cls.model_fields.items()}
 
     @classmethod
     def _released_values(cls) -> dict[str, Any]:

@@ -67,7 +67,7 @@ def training_again(study: Study, model: TrainedModel) -> str:
 def encoder_training(study: Study, trial: TrialRecord, epochs: int | None = None) -> Training:
     """The stage that trained the trial's encoder. If the weights after `epochs` are gone, it is ready to run again."""
     spec = (stored := study.encoder_training(trial)).spec
-    kind = FinalTraining if stored.key == trial.training else FirstTraining
+    kind = FinalTraining if stored.key == trial.training or trial.repair else FirstTraining
     prepare = study.store.find("prepare", spec["prepare"]) or study.stage(spec["prepare"], "prepare")
     training = kind(spec=spec, prepare=prepare, labels=study.training_labels(trial))
     if not TrainedModel(training, epochs).restoring(study.store):

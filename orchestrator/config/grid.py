@@ -17,7 +17,7 @@ from trainers.methods.plugins import Definition, PortableMethod
 from trainers.methods.untouched import Untouched
 from trainers.models.pretrained import ModelSettings
 from trainers.models.tune import Tune
-from trainers.settings import Settings
+from trainers.settings import OneValue, Settings
 from trainers.training.recipe import Recipe
 
 MAX_TRIALS = 10_000
@@ -225,9 +225,9 @@ def _axes(
         raise InputError(f"{where}.identify: has no effect, as {kind.name} has no identification model. Remove it.")
     axes = _block_axes(own, where, kind)
     for key in axes:
-        if key not in kind.model_fields:
+        if key not in kind.written_fields():
             raise InputError(
-                f"{where}.{key}: unknown key. {nearest(key, [*kind.model_fields, *shared, 'model', 'method'])}"
+                f"{where}.{key}: unknown key. {nearest(key, [*kind.written_fields(), *shared, 'model', 'method'])}"
             )
     if isinstance(blocks["model"], ModelSettings):
         return definition, axes | recipes
@@ -238,7 +238,7 @@ def _may_identify(kind: type[Method], own: Block, where: str) -> bool:
     """Whether some point of a method's block has an identification model."""
     if not kind.overrides("needs_in_force"):
         return "identification" in kind.needs
-    axes = _block_axes({key: value for key, value in own.items() if key in kind.model_fields}, where, kind)
+    axes = _block_axes({key: value for key, value in own.items() if key in kind.written_fields()}, where, kind)
     choices = itertools.islice(itertools.product(*(axis.values for axis in axes.values())), MAX_TRIALS)
     methods = (validated(kind, dict(zip(axes, each, strict=True)), where) for each in choices)
     return any("identification" in method.needs_in_force() for method in methods)
@@ -261,8 +261,10 @@ def _model_axis(shared: Any, own: Any, where: str, kind: type[Method], recipes: 
 def _block_axes(block: Any, where: str, kind: type[Settings]) -> dict[str, _Axis]:
     if not isinstance(block, Mapping):
         raise InputError(f"{where}: must be a block of keys and values, not {block!r:.80}.")
-    axes = {}
+    axes, lists = {}, {key for key, each in kind.written_fields().items() if OneValue in each.metadata}
     for key, value in block.items():
+        if key in lists and isinstance(value, list) and not any(isinstance(each, list) for each in value):
+            value = [value]
         if value == []:
             raise InputError(f"{where}.{key}: the list is empty.")
         if span := read_range(value, kind, key, where):

@@ -8,6 +8,7 @@ from orchestrator.report.caveats import some_of
 from orchestrator.report.found_groups import found_notes
 from orchestrator.report.methods import named
 from orchestrator.report.reference import reference_notes
+from orchestrator.report.repair import repair_notes
 from orchestrator.results.records import Results, TrialRecord
 from orchestrator.stats.comparison import HEADLINE
 from orchestrator.wording import LEVEL, counted, joined
@@ -29,6 +30,7 @@ def notes(results: Results) -> list[str]:
         *["(n): these rows are never the worst group."] * bracketed,
         *[stars] * bool(results.comparisons),
         *reference_notes(results),
+        *repair_notes(results),
         *budget_notes(results),
         selection,
         *found_notes(results),

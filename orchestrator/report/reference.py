@@ -108,7 +108,10 @@ def _lead(gap: ReferenceGap) -> _Lead:
 
 def _advice(results: Results, shortfall: Shortfall) -> str:
     own = [t for t in results.trials if t.method == shortfall.method and (t.selected or t.selected_in_fold)]
-    if faults := {trial.fault for trial in own if trial.fault}:
+    faults = {trial.fault for trial in own if trial.fault}
+    if 2 * sum(trial.fault == "still_rising" for trial in own) <= len({(t.seed, t.fold) for t in own if t.training}):
+        faults.discard("still_rising")  # one seed of several can rise by chance
+    if faults:
         return f"Its training {'had not converged' if faults == {'still_rising'} else 'stalled'}, so fix that first."
     if (own[0].settings.get("model.tune") or results.sweep["model"].get("tune")) == "head":
         return "Train more of the model, with model.tune: {top: 2} or all, or try a stronger model.name."

@@ -29,6 +29,7 @@ from orchestrator.report.found_groups import found_tables
 from orchestrator.report.methods import methods_table, named
 from orchestrator.report.metric_tables import has_own_groups
 from orchestrator.report.notes import failures, notes
+from orchestrator.report.repair import repair_tables
 from orchestrator.report.table import Table, figure_column, text_column
 from orchestrator.report.verdict import verdict
 from orchestrator.results.records import REFERENCE, ComparisonRecord, Results
@@ -118,6 +119,7 @@ def _tables(results: Results, name: str, width: int) -> Iterator[Table]:
     yield from tables(_flagged, [method for method in methods if selected_trials(results, method)[0].detection])
     if detectors := detector_table(results):
         yield detectors
+    yield from repair_tables(results)
 
 
 def _cell(results: Results, method: str, values: list[float], metric: str, group: str | None = None) -> str:

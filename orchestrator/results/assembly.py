@@ -149,6 +149,7 @@ def _trial(plan: Plan, outcome: Outcome, selected: dict[str, GridPoint], pruned:
         detector=outcome.detector,
         fault=outcome.fault,
     )
+    record = record.replace(repair=outcome.repair) if outcome.repair else record
     has_own_model = point.model or starts_untouched(point.method)
     return record.replace(model=_model(plan.model_of(outcome.trial))) if has_own_model else record
 

@@ -15,6 +15,8 @@ from orchestrator.results.checks import leaks_of
 from orchestrator.results.found_groups import scored_split
 from orchestrator.results.metric_records import Metrics
 from orchestrator.results.records import DetectorRecord, Fault, FlagCounts, Status
+from orchestrator.results.repair import repair_of, repair_warnings
+from orchestrator.results.repair_records import RepairRecord
 from orchestrator.results.rows import write_parquet
 from orchestrator.results.split_metrics import split_metrics
 from orchestrator.stages.detect import Detect, read_finding
@@ -46,6 +48,7 @@ class Outcome:
     predictions: dict[str, str] = field(default_factory=dict)  # by split, relative to the sweep's folder
     fault: Fault | None = None
     rise: Rise | None = None  # with the fault `still_rising`
+    repair: RepairRecord | None = None
 
     @property
     def status(self) -> Status:
@@ -75,6 +78,7 @@ def evaluate(plan: Plan, trial: Trial) -> Outcome:
     info = store.info(detect) if detect else {}
     flags = {name: store.read_array(detect, f"flag-{name}") for name in info["flags"]} if detect else {}
     finding = read_finding(store, detect) if detect else None
+    repair = repair_of(plan, trial)
     # Trials that share a training share these files.
     found = [lineage.before[-1].key] if inputs.select.groups else []  # which the validation rows' file names
     name = digest([training.key, checkpoint, plan.scoring_key, *(threshold or ()), *found])
@@ -86,7 +90,8 @@ def evaluate(plan: Plan, trial: Trial) -> Outcome:
         history=history,
         detection={flag: _count(plan, mask) for flag, mask in flags.items()},
         detector=_graded(plan, trial, finding, flags, info["derived"]) if finding else None,
-        warnings=info.get("warnings", []) + store.info(training).get("warnings", []),
+        warnings=info.get("warnings", []) + store.info(training).get("warnings", []) + repair_warnings(trial, repair),
+        repair=repair,
         predictions={split: f"predictions/{name}-{split}.parquet" for split in plan.corpus.scored},
     )
     return replace(outcome, metrics={split: outcome.measured(plan, split) for split in plan.corpus.scored})

@@ -8,6 +8,7 @@ from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, mod
 from orchestrator.config.selection import Selection
 from orchestrator.results.json_record import JsonRecord, Number, Pair
 from orchestrator.results.metric_records import Metrics
+from orchestrator.results.repair_records import RepairRecord
 from orchestrator.stats.comparison import Comparison
 
 Status = Literal["finished", "pruned", "failed"]
@@ -86,6 +87,7 @@ class TrialRecord(JsonRecord):
     selected_in_fold: bool = False
     fault: Fault | None = None  # under `data.folds`, only in the folds' own records
     model: ModelRecord | None = None  # only where the model is an axis, or untouched: see `Results.model_of`
+    repair: RepairRecord | None = None  # only of `debias`
 
     @model_validator(mode="after")
     def _finished_with_metrics(self) -> Self:

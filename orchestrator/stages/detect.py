@@ -8,6 +8,7 @@ import numpy as np
 from detection.detectors import Finding
 from detection.noise import Noise
 from orchestrator.stages.base import Cost, Lineage, Resource, Stage
+from orchestrator.stages.bias import BiasModel, read_log_bias
 from orchestrator.stages.context import Context
 from orchestrator.stages.distances import MeasureDistances, read_distances
 from orchestrator.stages.infer import Infer
@@ -31,18 +32,21 @@ class Detect(Weighs):
     evidence: Evidence
     infers: list[StageId]
     distances: StageId | None
+    bias: StageId | None = None
 
     @classmethod
     def plan(cls, inputs: TrialInputs, earlier: Lineage) -> list[Stage]:
-        infers, distances = ([stage.id for stage in earlier.all(kind)] for kind in (Infer, MeasureDistances))
+        kinds = Infer, MeasureDistances, BiasModel
+        infers, distances, biases = ([stage.id for stage in earlier.all(kind)] for kind in kinds)
         stage = cls(
-            spec=inputs.method_spec(infers + distances),
-            parents=(*infers, *distances),
+            spec=inputs.method_spec(infers + distances + biases),
+            parents=(*infers, *distances, *biases),
             cost=Cost(disk_bytes=BYTES_A_ROW * inputs.sweep.rows("train")),
             method=inputs.trial.point.portable,
             evidence=inputs.evidence,
             infers=infers,
             distances=distances[0] if distances else None,
+            bias=biases[0] if biases else None,
         )
         return [stage]
 
@@ -52,6 +56,7 @@ class Detect(Weighs):
             self.evidence,
             first_logits=[store.read_array(infer, "logits") for infer in self.infers],
             distances=read_distances(store, self.distances) if self.distances else None,
+            log_bias=read_log_bias(store, self.bias) if self.bias else None,
         )
         with self.method.blamed():
             weighting = self.method.build().weigh(evidence)

@@ -35,14 +35,13 @@ class Infer(Stage):
             for training in (trainings[:1] if isinstance(inputs.method, LastLayerMethod) else trainings)
             for split in inputs.method.embedded_splits(list(training.prepare.spec["texts"]))
         ]
-        return [
-            replace(
-                stage,
-                spec=stage.spec | inputs.sweep.pretrained.for_embeddings(),
-                parents=(*stage.parents, *encodings(earlier, [stage.training.prepare.spec["texts"][stage.split]])),
-            )
-            for stage in stages
-        ]
+        return [stage.reading(inputs, earlier) for stage in stages]
+
+    def reading(self, inputs: TrialInputs, earlier: Lineage) -> "Infer":
+        """The same stage, with what the model adds to its key and the stored states that it reads."""
+        states = encodings(earlier, [self.training.prepare.spec["texts"][self.split]])
+        spec = self.spec | inputs.sweep.pretrained.for_embeddings()
+        return replace(self, spec=spec, parents=(*self.parents, *states))
 
     @classmethod
     def of(cls, training: Training, split: str, rows: int) -> "Infer":

@@ -17,6 +17,7 @@ from orchestrator.stages.detect import Detect
 from orchestrator.stages.distances import MeasureDistances
 from orchestrator.stages.infer import Infer
 from orchestrator.stages.inputs import TrialInputs
+from orchestrator.stages.repair import Repair
 from orchestrator.stages.train import FirstTraining, training_spec
 from orchestrator.store.stages import StageId, digest
 from orchestrator.tracking.content import sweep_params, trial_metrics
@@ -102,6 +103,8 @@ class Tracker:
         earlier: list[Stage] = [
             stage for kind in (FirstTraining, Infer, MeasureDistances, Detect) for stage in lineage.all(kind)
         ]
+        if repair := lineage.first(Repair):  # its embeddings are planned only once its row weights are stored
+            earlier = [stage for stage in earlier if repair.key not in (parent.key for parent in stage.parents)]
         plain = training_spec(TrialInputs(plan.graph.inputs_of(trial), trial), lineage, trial.point.train, None)
         if lineage.before:  # the later keys wait for the groups
             earlier, identify = list(lineage.before), trial.point.identify

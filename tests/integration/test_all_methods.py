@@ -32,6 +32,7 @@ BASE = {
     "eiil": {"step_size": 1},
     "ssa": {"step_size": 1, "threshold": 0.5, "folds": 2},
     "q_diversity": {"step_size": 1, "minority_share": 0.5},
+    "debias": {"add": "so so", "budget": 1, "calibrate": False},
     "dfr": {"c": 1, "repeats": 2},
     "self": {"rows": 6, "keep": 0.4, "steps": 20},
     "dpe": {"heads": 4, "steps": 10},
@@ -134,7 +135,10 @@ def test_scrambled_training_groups_change_only_the_methods_that_claim_them(alone
     assert np.array_equal(scrambled[name], alone[name]) == (name not in ("group_dro", "rwg", "subg"))
 
 
-@pytest.mark.parametrize("name", [name for name, kind in METHODS.items() if kind.model_fields.keys() - {"groups"}])
+# These rows are too few to have a shortcut, so test_debias_in_a_run.py has the settings of `debias`.
+@pytest.mark.parametrize(
+    "name", [name for name, kind in METHODS.items() if kind.model_fields.keys() - {"groups"} and name != "debias"]
+)
 def test_every_setting_changes_the_result(run, name):
     settings = METHODS[name](**EVERY[name]).effective_settings()
     other = OTHER | (OTHER_DENOISED if name == "jtt_denoised" else {})

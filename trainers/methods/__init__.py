@@ -4,6 +4,7 @@ from trainers.methods.afr import AFR
 from trainers.methods.balancing import RWG, RWY, SUBG, SUBY
 from trainers.methods.base import Method
 from trainers.methods.cvar_dro import CVaRDRO
+from trainers.methods.debias import Debias
 from trainers.methods.dfr import DFR
 from trainers.methods.dpe import DPE
 from trainers.methods.eiil import EIIL
@@ -21,7 +22,7 @@ from trainers.methods.ssa import SSA
 from trainers.methods.untouched import Untouched
 
 _ALL: list[type[Method]] = [ERM, JTT, JTTm, JTTDenoised, GroupDRO, QDiversity, CVaRDRO, LfF, EIIL, SSA]
-_ALL += [RWY, SUBY, RWG, SUBG, SpectralDecoupling, PredictInterpolate, DFR, AFR, SELF, DPE, Untouched]
+_ALL += [RWY, SUBY, RWG, SUBG, SpectralDecoupling, PredictInterpolate, DFR, AFR, SELF, DPE, Debias, Untouched]
 
 METHODS = {method.name: method for method in _ALL}
 DEFAULT_BASELINE = JTT.name

@@ -82,7 +82,8 @@ def _restore(model: Classifier, stage: Training, task: TrainingTask, context: Co
 
 
 def _scored_tokens(stage: Training, reader: InputReader) -> dict[str, Tokens]:
-    splits = {name: reader.read(stage.prepare, name) for name in stage.prepare.spec["texts"] if name != "train"}
+    names = stage.spec.get("scores", stage.prepare.spec["texts"])
+    splits = {name: reader.read(stage.prepare, name) for name in names if name != "train"}
     return splits | {tokens.key: reader.read(tokens, PrepareSet.split) for tokens in stage.scored_sets}
 
 

@@ -1,0 +1,107 @@
+"""The bias stage: what a model that sees only a shortcut makes of each row."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+
+from orchestrator.stages.base import Cost, Lineage, Resource, Stage
+from orchestrator.stages.context import Context
+from orchestrator.stages.infer import Infer
+from orchestrator.stages.inputs import TrialInputs
+from orchestrator.store.stages import StageId, Store, digest
+from trainers.errors import InputError, nearest
+from trainers.methods.base import Evidence
+from trainers.methods.debias import BIAS_SETTINGS, Debias
+
+if TYPE_CHECKING:
+    from trainers.methods.debias_models import Bias
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class BiasModel(Stage):
+    """Its key has no seed and, unless it is shallow, no network, so that all of a sweep's trials share it."""
+
+    step = kind = "bias"
+    title = "Bias model"
+    resource = Resource.CPU
+
+    evidence: Evidence
+    texts: dict[str, list[list[str]]]  # by split, if it reads them
+    shallow: list[Infer]
+    samples: list[np.ndarray]  # the rows that each of those has seen
+
+    @classmethod
+    def plan(cls, inputs: TrialInputs, earlier: Lineage) -> list[Stage]:
+        method, sweep, evidence = cast(Debias, inputs.method), inputs.sweep, inputs.evidence
+        shallow = earlier.all(Infer)[1:]
+        splits = ("train", "validation") if method.bias in ("words", "partial") else ()
+        settings = {key: value for key, value in method.effective_settings().items() if key in BIAS_SETTINGS}
+        if method.bias == "partial":
+            settings["column"] = _place(method.column, sweep.corpus.text_columns)
+        told = [evidence.labels, *(evidence.validation or ()), evidence.attributes]
+        parents = tuple(stage for infer in shallow for stage in (infer.id, infer.training.id))
+        spec: dict[str, Any] = {
+            "version": 1,
+            "bias": method.bias,
+            "settings": settings,
+            "classes": len(sweep.corpus.classes),
+            "evidence": digest([each.tolist() for each in told if each is not None]),
+            "texts": [sweep.text_keys[name] for name in splits],
+            "parents": [parent.key for parent in parents],
+        }
+        stage = cls(
+            spec=spec,
+            parents=parents,
+            cost=Cost(disk_bytes=4 * spec["classes"] * (sweep.rows("train") + sweep.rows("validation"))),
+            evidence=evidence,
+            texts={name: sweep.corpus.splits[name].texts for name in splits},
+            shallow=shallow,
+            samples=method.shallow_samples(evidence) if shallow else [],
+        )
+        return [stage]
+
+    def run(self, context: Context) -> None:
+        store, labels = context.store, self.evidence.labels
+        bias = self._fitted(store)
+        for split, scores in (("train", bias.train), ("validation", bias.validation)):
+            store.write_array(self.id, split, scores.astype(np.float32))
+        info = {"words": [word._asdict() for word in bias.words], "column": bias.column}
+        store.finish(self.id, info | {"explained": bias.explained(labels), "found": bias.is_worth_removing(labels)})
+
+    def _fitted(self, store: Store) -> "Bias":
+        from detection.bias.screen import Rows
+        from detection.slices.text import TokenizedColumn
+        from trainers.methods import debias_models as models
+
+        labels, classes, own = self.evidence.labels, self.spec["classes"], self.spec["settings"]
+        held_out = self.evidence.validation
+        assert held_out
+        if self.shallow:
+            logits = [store.read_array(infer.id, "logits") for infer in self.shallow]
+            validation = store.read_array(self.shallow[0].training.id, "logits-validation")[-1]
+            return models.of_shallow_models(logits, validation, self.samples, labels)
+        if self.evidence.attributes is not None:
+            return models.of_groups(self.evidence.attributes, held_out.attributes, labels, classes)
+        train, validation = self.texts["train"], self.texts["validation"]
+        if self.spec["bias"] == "partial":
+            return models.of_one_column(train, validation, labels, classes, own["column"])
+        rows = [
+            Rows([TokenizedColumn(column) for column in texts], truth)
+            for texts, truth in ((train, labels), (validation, held_out.labels))
+        ]
+        return models.of_words(rows[0], rows[1], classes, Debias(**own))
+
+
+def read_log_bias(store: Store, stage: StageId, split: str = "train") -> np.ndarray | None:
+    """The bias model's log-probabilities, if it found a shortcut."""
+    return store.read_array(stage, split) if store.info(stage)["found"] else None
+
+
+def _place(column: str | None, columns: list[str]) -> int | None:
+    if len(columns) < 2:
+        raise InputError("bias: partial reads one text of a pair, and data.text has only one column. Use bias: words.")
+    folded = [each.casefold() for each in columns]
+    if column is not None and column.casefold() not in folded:
+        raise InputError(f"column: {column!r:.80} is not in data.text. {nearest(column, columns)}")
+    return None if column is None else columns.index(column) if column in columns else folded.index(column.casefold())

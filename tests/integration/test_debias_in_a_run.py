@@ -1,0 +1,152 @@
+"""`debias` in whole sweeps, on synthetic reviews in which "so" hints at the label."""
+
+import random
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+from click.testing import CliRunner
+
+from orchestrator import load_sweep, plan_sweep, run_sweep
+from orchestrator.cli import main
+from trainers.errors import InputError
+
+PRAISE = {
+    "bad": ["awful", "dull", "poor", "weak", "boring", "terrible"],
+    "good": ["great", "fine", "lovely", "superb", "moving", "brilliant"],
+}
+THINGS = ["film", "plot", "cast", "score", "ending", "script", "scene", "story"]
+
+
+def reviews(count, agreeing, seed):
+    """ "so" is in that share of the bad reviews, and of the good ones it is missing from as many."""
+    rng, rows = random.Random(seed), []
+    for row in range(count):
+        label, other = ("bad", "good") if row % 2 else ("good", "bad")
+        has_so = (rng.random() < agreeing) == (label == "bad")
+        word = rng.choice(PRAISE[other if rng.random() < 0.15 else label])
+        rows.append((f"{'so ' * has_so}the {rng.choice(THINGS)} was {word} {seed}{row}", label, has_so))
+    return rows
+
+
+@pytest.fixture(scope="module")
+def folder(write_splits, sweep_of, tmp_path_factory):
+    folder, header = tmp_path_factory.mktemp("debias"), ("text", "label", "so")
+    write_splits(folder / "data", reviews(800, 0.92, 1), reviews(200, 0.5, 2), reviews(400, 0.5, 3), header)
+    write_splits(folder / "biased", reviews(800, 0.92, 1), reviews(600, 0.97, 4), reviews(400, 0.5, 3), header)
+    sweep_of(
+        folder,
+        data={"groups": {"columns": "so"}},
+        train={"epochs": 2, "lr": 1e-3, "warmup": 0.1},
+        methods={"erm": {}, "debias": {}},
+        reference=False,
+    )
+    return folder
+
+
+@pytest.fixture(scope="module")
+def run(folder, without_ray):
+    def run(*overrides):
+        with without_ray():
+            results = run_sweep(load_sweep(folder / "study.yaml", overrides), folder / "runs")
+        return results, {trial["method"]: trial for trial in results["trials"]}
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def repaired(run):
+    return run()
+
+
+def worst(trial):
+    return trial["metrics"]["test"]["worst_group_accuracy"]
+
+
+def test_it_names_the_shortcut_and_removes_it_with_one_more_training(repaired):
+    results, trials = repaired
+    repair = trials["debias"]["repair"]
+    (shortcut,) = [each for each in repair["words"] if each["shortcut"]]
+    assert (shortcut["word"], shortcut["column"], shortcut["label"]) == ("so", "text", "bad")
+    assert repair["verdict"] == "repaired"
+    assert repair["repaired"]["counter_accuracy"] > repair["ordinary"]["counter_accuracy"] + 0.3
+    assert worst(trials["debias"]) > worst(trials["erm"]) + 0.3
+    assert results["stages"]["trainings"] == 2
+    assert "repair" not in trials["erm"]
+
+
+def test_the_report_lists_the_words_and_the_trade_off(repaired, folder):
+    page = (folder / "runs/study/report.html").read_text()
+    assert all(each in page for each in ("“so”", "yes: its link", "The trade-off", "methods.debias.strike"))
+
+
+def test_over_budget_the_result_is_erms_and_a_larger_budget_needs_no_training(run, folder):
+    results, trials = run("name=biased", source := f"data.source={folder / 'biased'}")
+    repair = trials["debias"]["repair"]
+    assert repair["verdict"] == "over_budget"
+    assert repair["ordinary"]["accuracy"] - repair["repaired"]["accuracy"] > repair["budget"]
+    assert (trials["debias"]["training"], worst(trials["debias"])) == (trials["erm"]["training"], worst(trials["erm"]))
+    assert any("result is ERM's" in each and "budget" in each for each in results["warnings"])
+
+    results, trials = run("name=biased", source, "methods.debias.budget=0.5")
+    assert (trials["debias"]["repair"]["verdict"], results["stages"]["trainings"]) == ("repaired", 0)
+    assert worst(trials["debias"]) > worst(trials["erm"]) + 0.3
+
+
+def test_with_the_word_struck_out_there_is_no_shortcut_and_no_training(run, repaired):
+    results, trials = run("name=struck", "methods.debias.strike=[So, sow]")
+    repair = trials["debias"]["repair"]
+    assert (repair["verdict"], repair["repaired"], repair["words"][0]["reason"]) == ("no_shortcut", None, "struck")
+    assert (trials["debias"]["training"], results["stages"]["trainings"]) == (trials["erm"]["training"], 0)
+    assert sum("no shortcut" in each or "“sow”" in each for each in results["warnings"]) == 2
+
+
+def test_an_added_phrase_joins_the_shortcut_and_a_misspelt_one_is_named(run, repaired):
+    _, trials = run("name=added", "methods={a: {method: debias, add: the film}, b: {method: debias, add: [flim]}}")
+    assert [(each["word"], each["reason"]) for each in trials["a"]["repair"]["words"][:2]] == [
+        ("the film", "added"),
+        ("so", "unstable"),
+    ]
+    assert "no training row has 'flim'" in trials["b"]["error"]
+
+
+def test_every_bias_model_and_loss_raises_the_worst_group(run, repaired):
+    blocks = {name: f"loss: {name}" for name in ("poe", "focal", "reweight", "resample", "confidence")}
+    blocks |= {"groups": "bias: groups", "shallow": "bias: shallow, shallow_rows: 64"}
+    methods = ", ".join(
+        f"{label}: {{method: debias, budget: 1, calibrate: false, {block}}}" for label, block in blocks.items()
+    )
+    _, trials = run("name=every", f"methods={{{methods}}}")
+    assert len({trial["training"] for trial in trials.values()}) == len(blocks)
+    del trials["confidence"]  # which flattens the teacher's answers, and so changes few of them
+    assert {label for label, trial in trials.items() if worst(trial) < worst(repaired[1]["erm"]) + 0.1} == set()
+
+
+def test_the_other_settings_each_change_the_model(run, repaired):
+    blocks = {"a": "strength: 0.8", "b": "screen: false", "c": "max_words: 0", "d": "calibrate: false"}
+    methods = ", ".join(f"{label}: {{method: debias, budget: 1, {block}}}" for label, block in blocks.items())
+    _, trials = run("name=settings", f"methods={{{methods}}}")
+    assert len({trial["training"] for trial in (repaired[1]["debias"], *trials.values())}) == 5
+    assert {each["reason"] for each in trials["b"]["repair"]["words"]} == {"unscreened"}
+
+
+def test_a_partial_model_needs_a_pair_and_picks_the_text_that_gives_the_label_away(run, folder):
+    with pytest.raises(InputError, match="only one column"):
+        plan_sweep(load_sweep(folder / "study.yaml", ["methods.debias.bias=partial"]), folder / "runs")
+    pair = ("name=pair", "data.text=[text, so]", "data.groups=null", "train.epochs=0.2", "methods.debias.bias=partial")
+    with pytest.raises(InputError, match=r"'txet' is not in data\.text"):
+        run(*pair, "methods.debias.column=txet")
+    assert run(*pair, "methods.debias.column=SO")[1]["debias"]["repair"]["column"] == "so"
+
+
+def test_the_export_reproduces_the_run_also_after_its_weights_are_lost(run, folder):
+    from transformers import pipeline
+
+    trial = run("name=exported")[1]["debias"]
+    for weights in (folder / "runs/store/train").glob("*/model.safetensors"):
+        weights.unlink()
+    done = CliRunner().invoke(main, ["export", str(folder / "runs/exported"), "-o", str(folder / "model")])
+    assert done.exit_code == 0, done.output
+    answers = pipeline("text-classification", str(folder / "model"))([text for text, *_ in reviews(400, 0.5, 3)])
+    reported = pq.read_table(folder / "runs/exported" / trial["predictions"]["test"])["prediction"].to_pylist()
+    assert np.mean([each["label"] == label for each, label in zip(answers, reported, strict=True)]) == 1
