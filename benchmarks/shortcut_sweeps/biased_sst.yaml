@@ -1,0 +1,29 @@
+# A planted shortcut in SST-2, with and without flipped labels. See docs/shortcut-results.md.
+name: biased_sst
+data:
+  preset: biased_sst
+  source: ../../data/sst2
+  distractor: {validation: 0.5}
+  label_noise: [0, 0.15]
+  ood:
+    imdb_contrast: {source: ../../data/ood/imdb_contrast.jsonl.gz}
+    imdb_cad: {source: ../../data/ood/imdb_cad.jsonl.gz}
+model: {name: google/bert_uncased_L-2_H-128_A-2, max_length: 48}
+train: {epochs: 1, batch_size: 64, lr: 3e-4, warmup: 0.1}
+identify: {epochs: 0.2}
+seeds: [0, 1, 2]
+methods:
+  erm: {}
+  debias: {}
+  group_dro: {train: {epochs: [0.5, 1]}}
+  # Copies about double an epoch, so these three take at least as many steps as ERM.
+  jtt: {lambda_up: [4, 10, 20], train: {epochs: 0.5}}
+  jttm: {lambda_up: [4, 10, 20], rule: quantile, alpha: 0.01, train: {epochs: 0.5}}
+  jtt_denoised: {train: {epochs: 0.5}}
+  dro-discovered: {method: group_dro, groups: discovered}
+  dro-xrm: {method: group_dro, groups: xrm}
+  self: {}
+  dpe: {}
+search: {prune: true}   # only the grids are chosen by the given validation groups
+baseline: erm
+reference: false
