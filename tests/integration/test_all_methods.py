@@ -130,6 +130,24 @@ def test_two_workers_equal_one_where_a_part_of_the_model_trains(run, on_two_work
     assert np.abs(one["lff"][-1] - one["q_diversity"][-1]).max() > 1e-4
 
 
+def test_two_workers_train_the_twins_of_xrm_as_one_does(run, on_two_workers):
+    twins = []
+
+    def keeping(launch):
+        def train(stage, context):
+            launch(stage, context)
+            if stage.step == "twins":
+                twins.append(context.store.read_array(stage.id, "logits"))
+
+        return train
+
+    run("alone", {"rwg": {"groups": "xrm"}}, launch=keeping(lambda stage, context: stage.run(context)))
+    run("together", {"rwg": {"groups": "xrm"}}, launch=keeping(on_two_workers))
+    one, two = twins
+    np.testing.assert_allclose(two, one, atol=2e-5)
+    assert np.abs(one[0] - one[1]).max() > 1e-4
+
+
 @pytest.mark.parametrize("name", EVERY)
 def test_scrambled_training_groups_change_only_the_methods_that_claim_them(alone, scrambled, name):
     assert np.array_equal(scrambled[name], alone[name]) == (name not in ("group_dro", "rwg", "subg"))

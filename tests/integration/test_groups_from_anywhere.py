@@ -2,12 +2,14 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
 from orchestrator import load_sweep, plan_sweep, run_sweep
+from orchestrator.cluster.attachment import context_of
 from orchestrator.commands.clean import find_removable
 from orchestrator.commands.weights import trial_model
 from orchestrator.results.study import Study
@@ -174,6 +176,27 @@ def test_discovered_groups_are_those_of_discover_and_cost_no_training_beside_erm
     assert by_file["stages"]["trainings"] == 0
 
 
+def test_twins_that_crash_go_on_from_their_checkpoint_to_the_same_logits(sweep, tmp_path):
+    own, shares, logits = sweep(tmp_path, methods={"rwg": {"groups": "xrm"}}), [], []
+
+    def crash(share_done):
+        if share_done > 0.6:
+            raise KeyboardInterrupt
+
+    for root in ("whole", "crashed"):
+        plan = plan_sweep(own, tmp_path / root)
+        (prepare, twins, _), context = plan.graph.finding("xrm", 0), context_of(plan)
+        prepare.run(context)
+        if root == "crashed":
+            with pytest.raises(KeyboardInterrupt):
+                twins.run(replace(context, checkpoint_seconds=0, report=crash))
+            context = replace(context, report=shares.append)
+        twins.run(context)
+        logits.append(plan.store.read_array(twins.id, "logits"))
+    assert shares[0] > 0.6
+    np.testing.assert_array_equal(*logits)
+
+
 def test_a_plan_counts_the_stages_that_wait_for_the_groups(sweep, tmp_path):
     methods = {"erm": {}, "group_dro": {"groups": "discovered"}, "rwg": {"groups": "xrm"}}
     stages = plan_sweep(sweep(tmp_path, methods=methods, seeds=[0, 1]), tmp_path / "runs").stages
@@ -234,12 +257,14 @@ def test_a_search_on_ray_is_led_by_found_groups_and_is_replayed_from_the_store(
     cluster, sweep, tmp_path, search, step_size
 ):
     methods = {"group_dro": {"groups": "xrm", "step_size": step_size}}
+    methods |= {"dfr": {"groups": "xrm", "c": 1, "repeats": 2}} if "prune" in search else {}
     own = sweep(tmp_path, methods=methods, search=search, seeds=[0, 1], select={"groups": "discovered"})
     results = run_sweep(own, tmp_path / "runs", progress=False)
     assert [(each["source"], each["fallback"]) for each in results["found_groups"]] == [
         ("discovered", None),
         ("xrm", None),
     ]
+    assert {trial["error"] for trial in results["trials"]} == {None}
     plan = plan_sweep(own, tmp_path / "runs")
     replayed = plan.search()
     assert replayed.finished
