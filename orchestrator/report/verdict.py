@@ -14,6 +14,7 @@ from orchestrator.report.contest import Contest, figure, ranked_methods
 from orchestrator.report.discovery.of_sweep import inside_classes
 from orchestrator.report.methods import introduced, named
 from orchestrator.report.reference import reference_sentence, shortfalls
+from orchestrator.report.repair import repair_sentences
 from orchestrator.report.weak_spot import only_classes, weak_spot
 from orchestrator.results.metric_records import Metrics
 from orchestrator.results.records import Results, TrialRecord
@@ -38,7 +39,7 @@ class Verdict(NamedTuple):
 
 def verdict(results: Results) -> Verdict:
     kind, headline, details = _among_methods(results)
-    ranked = list(ranked_methods(results))
+    ranked, details = list(ranked_methods(results)), [*details, *repair_sentences(results)]
     if any(each.method == ranked[0] for each in shortfalls(results)):
         # Whatever the methods' order, the user would be better off with none of them.
         headline += f" {'But' if ranked[1:] else 'Even'} TF-IDF with logistic regression does better."

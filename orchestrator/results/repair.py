@@ -8,10 +8,12 @@ from detection.bias.words import Word
 from detection.slices.text import tokens
 from orchestrator.config.grid import Trial
 from orchestrator.planning.plan import Plan
-from orchestrator.results.repair_records import RepairRecord, RepairSide, WordRecord
+from orchestrator.results.repair_records import Change, RepairRecord, WordRecord
 from orchestrator.stages.bias import BiasModel, read_log_bias
+from orchestrator.stages.inputs import SweepInputs
 from orchestrator.stages.repair import both_models, trade_off
 from orchestrator.stages.train import Predicts
+from orchestrator.stats.scores import predicted_from, threshold_for
 from orchestrator.wording import in_quotes, joined
 from trainers.methods.debias import Debias, counter_examples
 
@@ -21,15 +23,21 @@ def repair_of(plan: Plan, trial: Trial) -> RepairRecord | None:
     if not (bias := lineage.first(BiasModel)):
         return None
     method, info = cast(Debias, trial.point.method), plan.store.info(bias.id)
-    labels, log_bias = corpus.splits["validation"].truth.labels, read_log_bias(plan.store, bias.id, "validation")
-    against = None if log_bias is None else counter_examples(log_bias, labels, bias.evidence.labels)
-
-    def side(model: Predicts, accuracy: float) -> RepairSide:
-        logits = plan.store.read_array(model.id, "logits-validation")[inputs.chosen_epoch(model.id)]
-        right = [] if against is None else (logits.argmax(axis=1) == labels)[against]
-        return RepairSide(accuracy=accuracy, counter_accuracy=float(np.mean(right)) if len(right) else None)
-
     (ordinary, repair), decided = both_models(lineage), trade_off(inputs, lineage, method.budget)
+
+    def on_counter_examples(split: str) -> Change | None:
+        labels, log_bias = corpus.splits[split].truth.labels, read_log_bias(plan.store, bias.id, split)
+        if repair is None or log_bias is None or not len(log_bias):
+            return None
+        if not (against := counter_examples(log_bias, labels, bias.evidence.labels)).any():
+            return None
+        before, after = (
+            float((_predicted(inputs, model, split) == labels)[against].mean()) for model in (ordinary, repair)
+        )
+        return Change(rows=int(against.sum()), ordinary=before, repaired=after)
+
+    splits = ("validation", "test") if decided.verdict == "repaired" else ("validation",)
+    whole = Change(rows=inputs.rows("validation"), ordinary=decided.ordinary, repaired=decided.repaired)
     words = [
         WordRecord(
             word=word.text,
@@ -49,10 +57,17 @@ def repair_of(plan: Plan, trial: Trial) -> RepairRecord | None:
         words=words,
         explained=info["explained"],
         budget=method.budget,
-        counter_examples=None if against is None else int(against.sum()),
-        ordinary=side(ordinary, decided.ordinary),
-        repaired=side(repair, decided.repaired) if repair else None,
+        validation=whole if repair else None,
+        counter_examples={split: change for split in splits if (change := on_counter_examples(split))},
     )
+
+
+def _predicted(inputs: SweepInputs, model: Predicts, split: str) -> np.ndarray:
+    validation, logits = (
+        inputs.store.read_array(model.id, f"logits-{name}")[inputs.chosen_epoch(model.id)]
+        for name in ("validation", split)
+    )
+    return predicted_from(logits, threshold_for(validation, inputs.validation, inputs.select)).classes
 
 
 def repair_warnings(trial: Trial, repair: RepairRecord | None) -> list[str]:

@@ -17,11 +17,12 @@ class WordRecord(JsonRecord):
     reason: str  # a `Status` of detection/bias/words.py
 
 
-class RepairSide(JsonRecord):
-    """One model's accuracy on validation rows."""
+class Change(JsonRecord):
+    """The accuracy of ERM's model and of the repaired one, on the same rows."""
 
-    accuracy: Number
-    counter_accuracy: Number | None  # on those that go against the shortcut
+    rows: int
+    ordinary: Number
+    repaired: Number
 
 
 class RepairRecord(JsonRecord):
@@ -33,6 +34,5 @@ class RepairRecord(JsonRecord):
     words: list[WordRecord]
     explained: Number  # the bias model's share of the training labels' entropy, out of fold
     budget: Number
-    counter_examples: int | None  # among the validation rows
-    ordinary: RepairSide
-    repaired: RepairSide | None
+    validation: Change | None  # None without a shortcut
+    counter_examples: dict[str, Change]  # by split, where it has any; of the test rows, only for a repair that was kept

@@ -10,6 +10,7 @@ from orchestrator.stages.context import Context
 from orchestrator.stages.infer import Infer
 from orchestrator.stages.inputs import TrialInputs
 from orchestrator.store.stages import StageId, Store, digest
+from trainers.data.settings import SPLITS
 from trainers.errors import InputError, nearest
 from trainers.methods.base import Evidence
 from trainers.methods.debias import BIAS_SETTINGS, Debias
@@ -35,7 +36,7 @@ class BiasModel(Stage):
     def plan(cls, inputs: TrialInputs, earlier: Lineage) -> list[Stage]:
         method, sweep, evidence = cast(Debias, inputs.method), inputs.sweep, inputs.evidence
         shallow = earlier.all(Infer)[1:]
-        splits = ("train", "validation") if method.bias in ("words", "partial") else ()
+        splits = SPLITS if method.bias in ("words", "partial") else ()
         settings = {key: value for key, value in method.effective_settings().items() if key in BIAS_SETTINGS}
         if method.bias == "partial":
             settings["column"] = _place(method.column, sweep.corpus.text_columns)
@@ -53,7 +54,7 @@ class BiasModel(Stage):
         stage = cls(
             spec=spec,
             parents=parents,
-            cost=Cost(disk_bytes=4 * spec["classes"] * (sweep.rows("train") + sweep.rows("validation"))),
+            cost=Cost(disk_bytes=4 * spec["classes"] * sum(map(sweep.rows, SPLITS))),
             evidence=evidence,
             texts={name: sweep.corpus.splits[name].texts for name in splits},
             shallow=shallow,
@@ -64,7 +65,9 @@ class BiasModel(Stage):
     def run(self, context: Context) -> None:
         store, labels = context.store, self.evidence.labels
         bias = self._fitted(store)
-        for split, scores in (("train", bias.train), ("validation", bias.validation)):
+        assert self.evidence.validation
+        parts = bias.train, *np.split(bias.held_out, [len(self.evidence.validation.labels)])
+        for split, scores in zip(SPLITS, parts, strict=True):
             store.write_array(self.id, split, scores.astype(np.float32))
         info = {"words": [word._asdict() for word in bias.words], "column": bias.column}
         store.finish(self.id, info | {"explained": bias.explained(labels), "found": bias.is_worth_removing(labels)})
@@ -79,22 +82,23 @@ class BiasModel(Stage):
         assert held_out
         if self.shallow:
             logits = [store.read_array(infer.id, "logits") for infer in self.shallow]
-            validation = store.read_array(self.shallow[0].training.id, "logits-validation")[-1]
-            return models.of_shallow_models(logits, validation, self.samples, labels)
+            others = [store.read_array(self.shallow[0].training.id, f"logits-{split}")[-1] for split in SPLITS[1:]]
+            return models.of_shallow_models(logits, np.concatenate(others), self.samples, labels)
         if self.evidence.attributes is not None:
             return models.of_groups(self.evidence.attributes, held_out.attributes, labels, classes)
-        train, validation = self.texts["train"], self.texts["validation"]
+        train, validation, test = (self.texts[split] for split in SPLITS)
         if self.spec["bias"] == "partial":
-            return models.of_one_column(train, validation, labels, classes, own["column"])
+            both = [first + second for first, second in zip(validation, test, strict=True)]
+            return models.of_one_column(train, both, labels, classes, own["column"])
         rows = [
             Rows([TokenizedColumn(column) for column in texts], truth)
             for texts, truth in ((train, labels), (validation, held_out.labels))
         ]
-        return models.of_words(rows[0], rows[1], classes, Debias(**own))
+        return models.of_words(rows[0], rows[1], test, classes, Debias(**own))
 
 
 def read_log_bias(store: Store, stage: StageId, split: str = "train") -> np.ndarray | None:
-    """The bias model's log-probabilities, if it found a shortcut."""
+    """The bias model's log-probabilities, if it found a shortcut. One that reads groups scores no test row."""
     return store.read_array(stage, split) if store.info(stage)["found"] else None
 
 

@@ -90,7 +90,7 @@ def trial_metrics(outcome: Outcome, training: dict[str, Any], select: Selection)
     final |= {f"detector/{name}": value for name, value in figures.items() if isinstance(value, float)}
     if repair := outcome.repair:
         final |= {"repair/kept": float(repair.verdict == "repaired"), "repair/explained": repair.explained}
-        final |= {"repair/cost": repair.ordinary.accuracy - repair.repaired.accuracy} if repair.repaired else {}
+        final |= {"repair/cost": change.ordinary - change.repaired} if (change := repair.validation) else {}
     for name in outcome.metrics.keys() - set(SPLITS):
         final[f"test_ood/{name}"] = outcome.metrics[name].accuracy
         final[f"test_ood_worst_group/{name}"] = outcome.metrics[name].worst_group_accuracy

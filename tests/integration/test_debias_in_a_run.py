@@ -69,7 +69,11 @@ def test_it_names_the_shortcut_and_removes_it_with_one_more_training(repaired):
     (shortcut,) = [each for each in repair["words"] if each["shortcut"]]
     assert (shortcut["word"], shortcut["column"], shortcut["label"]) == ("so", "text", "bad")
     assert repair["verdict"] == "repaired"
-    assert repair["repaired"]["counter_accuracy"] > repair["ordinary"]["counter_accuracy"] + 0.3
+    proof, groups = repair["counter_examples"]["test"], trials["debias"]["metrics"]["test"]["groups"]
+    against = [groups[name] for name in ("bad, so=False", "good, so=True")]
+    assert proof["rows"] == sum(each["n"] for each in against)
+    assert proof["repaired"] * proof["rows"] == pytest.approx(sum(each["n"] * each["accuracy"] for each in against))
+    assert proof["repaired"] > proof["ordinary"] + 0.3
     assert worst(trials["debias"]) > worst(trials["erm"]) + 0.3
     assert results["stages"]["trainings"] == 2
     assert "repair" not in trials["erm"]
@@ -77,14 +81,17 @@ def test_it_names_the_shortcut_and_removes_it_with_one_more_training(repaired):
 
 def test_the_report_lists_the_words_and_the_trade_off(repaired, folder):
     page = (folder / "runs/study/report.html").read_text()
-    assert all(each in page for each in ("“so”", "yes: its link", "The trade-off", "methods.debias.strike"))
+    assert all(
+        each in page for each in ("“so”", "yes: its link", "The trade-off", "took “so”", "methods.debias.strike")
+    )
 
 
 def test_over_budget_the_result_is_erms_and_a_larger_budget_needs_no_training(run, folder):
     results, trials = run("name=biased", source := f"data.source={folder / 'biased'}")
     repair = trials["debias"]["repair"]
     assert repair["verdict"] == "over_budget"
-    assert repair["ordinary"]["accuracy"] - repair["repaired"]["accuracy"] > repair["budget"]
+    assert repair["validation"]["ordinary"] - repair["validation"]["repaired"] > repair["budget"]
+    assert list(repair["counter_examples"]) == ["validation"]
     assert (trials["debias"]["training"], worst(trials["debias"])) == (trials["erm"]["training"], worst(trials["erm"]))
     assert any("result is ERM's" in each and "budget" in each for each in results["warnings"])
 
@@ -96,7 +103,7 @@ def test_over_budget_the_result_is_erms_and_a_larger_budget_needs_no_training(ru
 def test_with_the_word_struck_out_there_is_no_shortcut_and_no_training(run, repaired):
     results, trials = run("name=struck", "methods.debias.strike=[So, sow]")
     repair = trials["debias"]["repair"]
-    assert (repair["verdict"], repair["repaired"], repair["words"][0]["reason"]) == ("no_shortcut", None, "struck")
+    assert (repair["verdict"], repair["validation"], repair["words"][0]["reason"]) == ("no_shortcut", None, "struck")
     assert (trials["debias"]["training"], results["stages"]["trainings"]) == (trials["erm"]["training"], 0)
     assert sum("no shortcut" in each or "“sow”" in each for each in results["warnings"]) == 2
 

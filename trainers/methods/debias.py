@@ -37,7 +37,7 @@ class Debias(TakesGroups):
     model_config = ConfigDict(serialize_by_alias=True)
 
     name = "debias"
-    citation = "robust-sweep, after Clark et al. (2019), Karimi Mahabadi et al. (2020) and Utama et al. (2020)"
+    citation = "robust-sweep, after Karimi Mahabadi et al. (2020) and Utama et al. (2020)"
     summary = "finds a shortcut in the training rows, and trains so that it does not pay"
     first_settings = ("bias", "loss", "shallow_rows")
 

@@ -26,7 +26,7 @@ class Bias:
     """A bias model's log-probabilities, (rows, classes), and what it reads."""
 
     train: np.ndarray
-    validation: np.ndarray
+    held_out: np.ndarray  # the validation rows, and then any test rows
     words: list[Word] = field(default_factory=list)
     column: int | None = None
 
@@ -39,7 +39,7 @@ class Bias:
         return any(word.status == "added" for word in self.words) or self.explained(labels) >= LEAST_EXPLAINED
 
 
-def of_words(train: Rows, validation: Rows, classes: int, method: Debias) -> Bias:
+def of_words(train: Rows, validation: Rows, test: Texts, classes: int, method: Debias) -> Bias:
     columns, labels = train
     added = []
     for text in method.add:
@@ -55,15 +55,16 @@ def of_words(train: Rows, validation: Rows, classes: int, method: Debias) -> Bia
     words = [*added, *(word for word in found if (word.text,) not in own)]
     shortcuts = [word for word in words if word.is_shortcut]
     present = presence(columns, shortcuts)
-    others = logistic.log_probabilities(logistic.fit(present, labels, classes), presence(validation.columns, shortcuts))
+    held_out = [presence(each, shortcuts) for each in (validation.columns, list(map(TokenizedColumn, test)))]
+    others = logistic.log_probabilities(logistic.fit(present, labels, classes), np.concatenate(held_out))
     return Bias(logistic.out_of_fold(present, labels, classes, _folds(labels)), others, words)
 
 
-def of_one_column(train: Texts, validation: Texts, labels: np.ndarray, classes: int, column: int | None) -> Bias:
+def of_one_column(train: Texts, held_out: Texts, labels: np.ndarray, classes: int, column: int | None) -> Bias:
     """Reads that column or, by default, the one that says most about the labels."""
 
     def fitted(place: int) -> Bias:
-        rows, words = len(labels), TokenizedColumn([*train[place], *validation[place]]).presence
+        rows, words = len(labels), TokenizedColumn([*train[place], *held_out[place]]).presence
         scored = linear.by_all_words(words[:rows], labels, classes, _folds(labels), words[rows:])
         return Bias(scored[:rows], scored[rows:], column=place)
 
@@ -77,12 +78,12 @@ def of_groups(train: np.ndarray, validation: np.ndarray, labels: np.ndarray, cla
 
 
 def of_shallow_models(
-    train: list[np.ndarray], validation: np.ndarray, samples: list[np.ndarray], labels: np.ndarray
+    train: list[np.ndarray], held_out: np.ndarray, samples: list[np.ndarray], labels: np.ndarray
 ) -> Bias:
     """From the logits of two models, of which each has learnt one sample by heart and so is too sure of other rows."""
     unseen = np.where(samples[0][:, None], train[1], train[0]).astype(np.float64)
     scale = logistic.best_scale(unseen, labels)
-    return Bias(log_softmax(scale * unseen, axis=1), log_softmax(scale * validation, axis=1))
+    return Bias(log_softmax(scale * unseen, axis=1), log_softmax(scale * held_out, axis=1))
 
 
 def _folds(labels: np.ndarray) -> np.ndarray:

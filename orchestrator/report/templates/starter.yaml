@@ -100,6 +100,7 @@ seeds: [0, 1, 2{{ ", 3, 4" if training.gpu }}]
 {% set costly = "# " if training.short else "" %}
 methods:   # a list is a grid axis
   erm: {}   # ordinary training
+  debias: {}   # finds a shortcut and trains without it; if there is none, or that costs too much, the result is ERM's
   jtt: {lambda_up: {{ 3 if training.short else [3, 8] -}} }   # trains again, with the first model's errors repeated
   {{ costly }}jttm: {lambda_up: [3, 8], rule: quantile, alpha: 0.02}   # the same, but outliers are not repeated
   {{ costly }}jtt_denoised: {}   # JTT without the labels that look wrong; it needs no grid, and `audit` reuses its judges
@@ -116,6 +117,9 @@ baseline: erm
 select:   # on validation rows
   metric: worst_group_accuracy
   rule: shrunk   # draws small groups towards the others, so that a few unlucky rows decide less; raw does not
+{% if not data.has_attributes %}
+  # groups: discovered   # chooses by the slices on which ordinary training fails, and not by the classes
+{% endif %}
   # min_accuracy: 0.9   # a floor on the average
 {% if positive is not none %}
   # threshold: {max_fpr: 0.1}   # finds the most rows of data.positive at that false-positive rate
