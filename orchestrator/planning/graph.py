@@ -17,7 +17,7 @@ from trainers.methods.base import Evidence, GroupSource, found_source
 from trainers.methods.untouched import Untouched, starts_untouched
 from trainers.metrics.truth import GroundTruth
 
-_FINDING_STEPS = {
+_FINDING_STEPS: dict[str, tuple[str, ...]] = {
     "discovered": ("prepare", "encode", "identify", "discovered"),
     "xrm": ("prepare", "encode", "twins", "xrm"),
 }

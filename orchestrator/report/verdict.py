@@ -195,10 +195,10 @@ def _standing(contests: dict[str, Contest], told: set[str], metric: str) -> list
 def _other_yardsticks(results: Results, ranked: dict[str, list[TrialRecord]], metric: str) -> list[str]:
     """Says so if the verdict could not speak of ordinary training, or of `select.metric`."""
     sentences = []
-    if results.erm is None:
+    if results.incumbent is None:
         sentences.append("The sweep has no ordinary training. Add the method erm to see what is gained against it.")
-    elif results.erm not in ranked:
-        sentences.append(f"{capital(named(results, results.erm))} has no result to compare with.")
+    elif results.incumbent not in ranked:
+        sentences.append(f"{capital(named(results, results.incumbent))} has no result to compare with.")
     if metric != (wanted := results.selection.metric):
         reasons = (trial.test.reasons.get(wanted) for trials in ranked.values() for trial in trials)
         why = next((f", as {reason}" for reason in reasons if reason), "")

@@ -118,6 +118,7 @@ def test_a_sweep_that_trains_nothing_discovers_groups_in_its_errors(run, deploye
     methods = {"untouched": {}, "dpe": REFITS["dpe"] | {"start": "untouched", "groups": "discovered"}}
     results = run(tmp_path, {"name": deployed, "labels": LABELS}, methods).results
     assert (results.stages.trainings, [found.source for found in results.found_groups]) == (0, ["discovered"])
+    assert "Add the method erm" not in str(verdict(results))
 
 
 def export_of(folder, family="bert", ensemble=0, settings=(), **about):
