@@ -129,7 +129,7 @@ class Sweep:
         methods = {}
         for space in self.spaces:
             method, ranges = space.points[-1].method, {key: span.written() for key, span in space.ranges.items()}
-            summary = None if method.name in METHODS else vars(type(method)).get("summary")
+            summary = None if type(method) in METHODS.values() else vars(type(method)).get("summary")
             found = list(dict.fromkeys(filter(None, (found_source(point.method) for point in space.points))))
             methods[space.label] = {
                 "method": method.name,
@@ -210,7 +210,7 @@ def build_sweep(document: dict[str, Any]) -> Sweep:
     _check_needs(points, settings.data)
     _check_search(spaces, settings)
     labels = list(settings.methods)
-    usual = (p.label for name in (Untouched.name, DEFAULT_BASELINE) for p in points if p.method.name == name)
+    usual = (p.label for kind in (Untouched, METHODS[DEFAULT_BASELINE]) for p in points if type(p.method) is kind)
     baseline = settings.baseline or next(usual, labels[0])
     if baseline not in labels:
         raise InputError(f"baseline: {baseline!r} is not among the methods. {nearest(baseline, labels)}")

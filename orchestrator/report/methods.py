@@ -3,17 +3,24 @@
 from orchestrator.report.certainty import deciding_metric, doubt
 from orchestrator.report.contest import Contest, figure, ranked_methods
 from orchestrator.report.table import Table, text_column
-from orchestrator.results.records import Results
+from orchestrator.results.records import MethodRecord, Results
 from orchestrator.wording import capital
-from trainers.methods import METHODS
+from trainers.methods import METHODS, YIELDING
+from trainers.methods.base import Method
 from trainers.methods.erm import ERM
 from trainers.metrics.names import METRICS
+
+
+def _built_in(given: MethodRecord) -> type[Method] | None:
+    """The method's class, unless it is a plug-in. One that has taken a built-in name shows in its citation."""
+    kind = METHODS.get(given.method)
+    return None if kind and given.method in YIELDING and (given.citation or "") != kind.citation else kind
 
 
 def summary(results: Results, label: str) -> str:
     """A lower-case phrase on what the method does. It is empty for a plug-in that has none."""
     given = results.methods[label]
-    if (kind := METHODS.get(given.method)) is None:
+    if (kind := _built_in(given)) is None:
         return given.summary or ""
     if {trial.settings.get("start") for trial in results.trials if trial.method == label} == {"untouched"}:
         return kind.summary.replace("an ordinary model's", "the given model's")
@@ -33,7 +40,9 @@ def introduced(results: Results, label: str, closing: str = "") -> str:
     if kind == ERM.name or results.is_untouched(label):
         return named(results, label) + closing
     return (
-        f"{label}, which {phrase}" if kind in METHODS else f"{label}, a plug-in{f' ({phrase})' * bool(phrase)}"
+        f"{label}, which {phrase}"
+        if _built_in(results.methods[label])
+        else f"{label}, a plug-in{f' ({phrase})' * bool(phrase)}"
     ) + closing
 
 

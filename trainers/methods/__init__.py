@@ -25,4 +25,6 @@ _ALL: list[type[Method]] = [ERM, JTT, JTTm, JTTDenoised, GroupDRO, QDiversity, C
 _ALL += [RWY, SUBY, RWG, SUBG, SpectralDecoupling, PredictInterpolate, DFR, AFR, SELF, DPE, Debias, Untouched]
 
 METHODS = {method.name: method for method in _ALL}
+# Users' plug-ins had these names first, so a plug-in of such a name takes the method's place.
+YIELDING = {method.name for method in (SELF, DPE, Debias, Untouched)}
 DEFAULT_BASELINE = JTT.name

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from trainers.errors import InputError, TrainingError, first_line, nearest
-from trainers.methods import METHODS
+from trainers.methods import METHODS, YIELDING
 from trainers.methods.base import Method, Need, TakesGroups
 from trainers.methods.class_plugins import CODE_FILE, SUFFIX, class_header, load_class
 
@@ -93,7 +93,7 @@ def available_methods(paths: list[str]) -> dict[str, Definition]:
                 ) from error
             raise InputError(f"plugins: {path} cannot be read: {error.strerror}.") from error
         for name in _defined(plugin):
-            if name in definitions:
+            if name in definitions and (definitions[name].plugin or name not in YIELDING):
                 raise InputError(
                     f"plugins: {plugin.title} defines {name!r}, which is taken. Give the method another name."
                 )

@@ -236,7 +236,7 @@ def test_chinese_gets_a_multilingual_model_and_room_for_its_characters(monkeypat
     file = table(text=lambda i: f"包裹到得很晚盒子也坏了{i}" * 15)
     settings, _, said = started(file)
     assert (settings.model.name, settings.model.max_length) == (SMALL_MULTILINGUAL, 256)
-    assert list(settings.methods) == ["erm", "jtt", "rwy"] and "is multilingual" in said
+    assert list(settings.methods) == ["erm", "debias", "jtt", "rwy"] and "is multilingual" in said
     assert "is for English, and cannot read" in started(file, "--model", TINY)[2]
     monkeypatch.setattr("torch.cuda.device_count", lambda: 1)
     assert [started(each)[0].model.name for each in (file, table(file="english.csv"))] == [MULTILINGUAL, BASE]

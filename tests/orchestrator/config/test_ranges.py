@@ -58,13 +58,15 @@ def test_every_numeric_setting_takes_a_range():
     assert len(NUMERIC) > 35
     for name, key, whole in NUMERIC:
         ends = [2, 4] if whole or key.endswith("lambda_up") else [0.2, 0.4]
-        detector = ["methods.m.detector=paper"] * (name == "jtt_denoised" and key in ("df", "alpha"))
+        needed = ["methods.m.detector=paper"] * (name == "jtt_denoised" and key in ("df", "alpha"))
+        if name == "debias":
+            needed = {"shallow_rows": ["methods.m.bias=shallow"], "gamma": ["methods.m.loss=focal"]}.get(key, [])
         overrides = [
             SEARCH,
             "train=null",
             f"methods={{m: {{method: {name}}}}}",
             f"methods.m.{key}={{range: {ends}}}",
-            *detector,
+            *needed,
         ]
         overrides += ["data.environment=genre"] * ("environments" in METHODS[name].needs)
         (space,) = load_sweep("quickstart", overrides).spaces

@@ -43,3 +43,10 @@ def test_a_plug_in_is_given_only_what_it_declares(load, tiny, tmp_path):
     ]:
         with pytest.raises(InputError, match=rf"methods\.mine: {missing}"):
             plan_sweep(load(f"{HEAD}{LOSS}{told}    needs = {needs}\n"), tmp_path)
+
+
+def test_a_plug_in_keeps_a_name_that_a_built_in_method_took_later(tmp_path):
+    (tmp_path / "mine.py").write_text(HEAD.replace("'mine'", "'debias'") + LOSS + "    summary = 'is mine'\n")
+    sweep = load_sweep("quickstart", [f"plugins={tmp_path / 'mine.py'}", "methods={debias: {}}"])
+    assert sweep.points[0].method.stage_names() == ("prepare", "encode", "final", "score")
+    assert sweep.protocol()["debias"]["summary"] == "is mine"
