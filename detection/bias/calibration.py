@@ -10,7 +10,7 @@ from scipy.special import logsumexp, softmax
 
 from detection.bias.words import STRONG_ODDS, WEAK_ODDS, odds_ratio
 
-PRICE = 3.0  # points of the weakest cell's accuracy that one point of average accuracy is worth
+PRICES = (1.0, 1.5, 2.0, 3.0, 5.0)  # points of the weakest cell's accuracy that one of average accuracy may be worth
 TEMPERATURE = 0.25  # of the softmax that stands in for the argmax
 SOFT_MINIMUM = 0.03  # cells within about this much of the weakest count too
 DOUBT = 0.5  # a cell of n rows counts as DOUBT / √n better than it is, so that a few rows decide nothing
@@ -33,18 +33,18 @@ def shortcut_layer(embeddings: np.ndarray, log_bias: np.ndarray) -> tuple[np.nda
     return fitted.coef_, fitted.intercept_
 
 
-def objective(logits: np.ndarray, labels: np.ndarray, ids: np.ndarray) -> tuple[float, np.ndarray]:
-    """A smooth weakest-cell accuracy plus PRICE times the average accuracy, and its gradient by the logits."""
+def objective(logits: np.ndarray, labels: np.ndarray, ids: np.ndarray, price: float) -> tuple[float, np.ndarray]:
+    """A smooth weakest-cell accuracy plus `price` times the average accuracy, and its gradient by the logits."""
     chances, sizes = softmax(logits / TEMPERATURE, axis=1), np.bincount(ids)
     right = chances[np.arange(len(labels)), labels]
     weakness = -(np.bincount(ids, right) / sizes + DOUBT / np.sqrt(sizes)) / SOFT_MINIMUM
-    row_weights = (softmax(weakness) / sizes)[ids] + PRICE / len(labels)
+    row_weights = (softmax(weakness) / sizes)[ids] + price / len(labels)
     gradient = (row_weights * right / TEMPERATURE)[:, None] * (np.eye(logits.shape[1])[labels] - chances)
-    return float(PRICE * right.mean() - SOFT_MINIMUM * logsumexp(weakness)), gradient
+    return float(price * right.mean() - SOFT_MINIMUM * logsumexp(weakness)), gradient
 
 
 def adjustments(
-    logits: np.ndarray, shortcut: np.ndarray, labels: np.ndarray, ids: np.ndarray, least: float = 0.0
+    logits: np.ndarray, shortcut: np.ndarray, labels: np.ndarray, ids: np.ndarray, price: float, least: float = 0.0
 ) -> tuple[float, np.ndarray]:
     """The amount, from `least` to 1, and the shifts that make `logits - amount × shortcut + shifts` best."""
     # Noisy labels leave all logits small, so both are measured in their own spread.
@@ -52,7 +52,7 @@ def adjustments(
     logits, shortcut = logits / spread, shortcut / own
 
     def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
-        value, by_logits = objective(logits - values[0] * shortcut + values[1:], labels, ids)
+        value, by_logits = objective(logits - values[0] * shortcut + values[1:], labels, ids, price)
         gradient = np.r_[-(by_logits * shortcut).sum(), by_logits.sum(axis=0)]
         return PENALTY * (values @ values) / len(labels) - value, 2 * PENALTY * values / len(labels) - gradient
 

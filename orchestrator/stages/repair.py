@@ -30,7 +30,12 @@ class Repair(Training):
             return planned
         if (stage := _as(cls, planned[0])).is_plain:
             return []
-        if not cast(Debias, inputs.method).calibrate:
+        method, ordinary = cast(Debias, inputs.method), earlier.all(FirstTraining)[0]
+        if method.start == "erm":
+            stage = replace(
+                stage, spec=stage.spec | {"continues": ordinary.spec}, parents=(*stage.parents, ordinary.id)
+            )
+        if not method.calibrate:
             return [stage]
         # Its last layer will change, so it need not score other rows.
         saved = INFERENCE_COST * stage.recipe.epochs * inputs.sweep.rows("test")
@@ -55,14 +60,15 @@ class Calibration(Stage):
             return []
         splits = [split for split in repair.prepare.spec["texts"] if split != "train"]
         infers = [Infer.of(repair, split, inputs.sweep.rows(split)).reading(inputs, earlier) for split in splits]
-        bias = earlier.all(BiasModel)[0].id
-        parents = (*(each.id for each in infers), bias)
+        bias, ordinary = earlier.all(BiasModel)[0].id, earlier.all(FirstTraining)[0].id
+        parents = (*(each.id for each in infers), bias, ordinary)
         refit = Refit(
-            spec=inputs.method_spec(list(parents)) | inputs.trial.point.portable.identity(("strength",)),
+            spec=inputs.method_spec(list(parents)) | inputs.trial.point.portable.identity(("strength", "budget")),
             parents=parents,
             method=inputs.trial.point.portable,
             evidence=inputs.evidence,
             encoder=repair,
+            early=ordinary,
             infers={each.split: each.id for each in infers},
         )
         return [*infers, cls(spec=refit.spec, parents=parents, refit=refit, bias=bias)]

@@ -1,4 +1,4 @@
-"""The train stage: one model, trained from the pretrained weights, with its logits after every epoch."""
+"""The train stage: one model, trained as a rule from the pretrained weights, with its logits after every epoch."""
 
 import math
 from dataclasses import dataclass, replace
@@ -77,8 +77,20 @@ class Training(Stage):
     def is_stored(self, store: Store) -> bool:
         return store.has_file(self.id, self.restores) if self.restores else store.has(self.id)
 
+    @property
+    def continues(self) -> "TrainedModel | None":
+        """The ordinary model that it goes on training, if it does not start from the pretrained weights."""
+        if "continues" not in self.spec:
+            return None
+        spec = self.spec["continues"]
+        parents = tuple(each for each in self.parents if each.kind != self.kind)
+        return TrainedModel(FirstTraining(spec=spec, parents=parents, prepare=self.prepare, labels=self.labels))
+
+    def restoring(self, store: Store) -> list[Stage]:
+        return self.continues.restoring(store) if self.continues else []
+
     def untrained(self, context: Context) -> "Classifier":
-        """The model that it starts from."""
+        """The pretrained model, with a head for the classes."""
         from trainers.models.building import build_classifier, with_head
 
         spec = self.spec
@@ -170,7 +182,7 @@ class TrainedModel:
         if self.training.is_untouched or not store.has(self.training.id):
             return []
         again = replace(self.training, restores=self.file(store))
-        return [] if again.is_stored(store) else [again]
+        return [] if again.is_stored(store) else [*again.restoring(store), again]
 
     def load(self, context: Context) -> "Classifier":
         model = self.training.untrained(context)

@@ -134,15 +134,17 @@ def test_the_calibrations_objective_by_hand():
     logits, ids = np.array([[np.log(3), 0], [0, 0]]) * calibration.TEMPERATURE, np.arange(2)
     soft = calibration.SOFT_MINIMUM
     weakest = 0.5 + calibration.DOUBT - soft * np.log(1 + np.exp(-0.25 / soft))
-    assert calibration.objective(logits, np.array([0, 1]), ids)[0] == pytest.approx(calibration.PRICE * 0.625 + weakest)
+    assert calibration.objective(logits, np.array([0, 1]), ids, 3)[0] == pytest.approx(3 * 0.625 + weakest)
 
 
 @given(st.integers(0, 10**6))
 def test_its_gradient_is_the_numerical_one(seed):
     rng = np.random.default_rng(seed)
     logits, labels, ids = rng.normal(size=(12, 3)) / 2, rng.integers(3, size=12), np.arange(12) % 4
-    numerical = approx_fprime(logits.ravel(), lambda z: calibration.objective(z.reshape(12, 3), labels, ids)[0], 1e-7)
-    assert calibration.objective(logits, labels, ids)[1].ravel() == pytest.approx(numerical, abs=1e-4)
+    numerical = approx_fprime(
+        logits.ravel(), lambda z: calibration.objective(z.reshape(12, 3), labels, ids, 3)[0], 1e-7
+    )
+    assert calibration.objective(logits, labels, ids, 3)[1].ravel() == pytest.approx(numerical, abs=1e-4)
 
 
 def test_calibration_removes_what_is_left_of_a_shortcut_and_of_a_lean_to_one_class():
@@ -153,5 +155,5 @@ def test_calibration_removes_what_is_left_of_a_shortcut_and_of_a_lean_to_one_cla
     weight, bias = calibration.shortcut_layer(embeddings, log_bias)
     logits = np.outer(embeddings[:, 0], [-0.5, 0.5]) + 0.3 * (log_bias - log_bias.mean(axis=0)) + [0.4, 0]
     ids = calibration.cells(log_bias, np.array([0.5, 0.5]), labels)
-    amount, shifts = calibration.adjustments(logits, embeddings @ weight.T + bias, labels, ids)
+    amount, shifts = calibration.adjustments(logits, embeddings @ weight.T + bias, labels, ids, 3)
     assert (len(set(ids)), amount, shifts[1] - shifts[0]) == pytest.approx((4, 0.3, 0.4), abs=0.04)

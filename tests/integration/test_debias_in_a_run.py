@@ -131,9 +131,10 @@ def test_every_bias_model_and_loss_raises_the_worst_group(run, repaired):
 
 def test_the_other_settings_each_change_the_model(run, repaired):
     blocks = {"a": "strength: 0.8", "b": "screen: false", "c": "max_words: 0", "d": "calibrate: false"}
-    methods = ", ".join(f"{label}: {{method: debias, budget: 1, {block}}}" for label, block in blocks.items())
+    blocks["e"] = "start: pretrained"
+    methods = ", ".join(f"{label}: {{method: debias, {block}}}" for label, block in blocks.items())
     _, trials = run("name=settings", f"methods={{{methods}}}")
-    assert len({trial["training"] for trial in (repaired[1]["debias"], *trials.values())}) == 5
+    assert len({trial["training"] for trial in (repaired[1]["debias"], *trials.values())}) == 6
     assert {each["reason"] for each in trials["b"]["repair"]["words"]} == {"unscreened"}
 
 

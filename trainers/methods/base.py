@@ -57,7 +57,9 @@ class Evidence:
     seed: int = 0
     min_size: int = 1  # `data.groups.min_size`, if some validation groups are below it and some are not
     attributes: np.ndarray | None = None  # beside `groups`: an id for what a row shows, whatever its label
-    early_logits: np.ndarray | None = None  # of the validation rows, from a last-layer method's second first model
+    early_logits: np.ndarray | None = (
+        None  # of the validation rows, in a refit: from a second model, such as an earlier one
+    )
     log_bias: np.ndarray | None = None  # (rows, classes): from a bias model, if it has found a shortcut
     validation_log_bias: np.ndarray | None = None  # the same for the validation rows, in a refit
 

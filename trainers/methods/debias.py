@@ -18,6 +18,7 @@ from trainers.training.objective import Objective
 from trainers.training.recipe import Recipe
 
 SHALLOW_EPOCHS = 5
+SPENT = 0.7  # the share of the budget within which the last layer's adjustment tries to stay
 RESAMPLED = 0.5  # the share of the bias that `mixed` removes by resampling
 
 # The settings that only some bias models read, and those that only some losses read.
@@ -51,6 +52,7 @@ class Debias(TakesGroups):
     column: str | None = None  # of a pair; by default the one that predicts the label best
     shallow_rows: int = Field(default=2000, ge=1)
     strength: float = Field(default=1.0, gt=0, le=10)  # the power of the bias model's probabilities
+    start: Literal["erm", "pretrained"] = "erm"  # the weights that the repair starts from
     calibrate: bool = True  # whether validation rows then adjust the last layer
     gamma: float = Field(default=2.0, gt=0, le=10)
 
@@ -127,13 +129,18 @@ class Debias(TakesGroups):
     def refit(self, evidence: Evidence, head: Head, embeddings: Embeddings) -> Refit:
         from detection.bias import calibration
 
-        assert evidence.validation and evidence.validation_log_bias is not None
+        assert evidence.validation and evidence.validation_log_bias is not None and evidence.early_logits is not None
         labels, log_bias = evidence.validation.labels, evidence.validation_log_bias.astype(np.float64)
         features = embeddings("validation", None).astype(np.float64)
         shortcut = Head(*calibration.shortcut_layer(features, log_bias))
         cells = calibration.cells(log_bias, _shares(evidence.labels, len(head.bias)), labels)
         least = min(0.0, 1 - self.strength)  # what a strength above 1 removed too much may come back
-        amount, shifts = calibration.adjustments(head.logits(features), shortcut.logits(features), labels, cells, least)
+        floor = (evidence.early_logits.argmax(axis=1) == labels).mean() - SPENT * self.budget
+        logits, along = head.logits(features), shortcut.logits(features)
+        for price in calibration.PRICES:
+            amount, shifts = calibration.adjustments(logits, along, labels, cells, price, least)
+            if ((logits - amount * along + shifts).argmax(axis=1) == labels).mean() >= floor:
+                break
         return Refit({1: Head(head.weight - amount * shortcut.weight, head.bias - amount * shortcut.bias + shifts)})
 
 

@@ -24,7 +24,7 @@ from trainers.training.objective import Objective
 
 
 def run_training(stage: Training, context: Context) -> None:
-    model = stage.untrained(context)
+    model = stage.continues.load(context) if stage.continues else stage.untrained(context)
     with stage.method.blamed() if stage.method else nullcontext(), InputReader(context, model) as reader:
         task = _task(stage, context.store, reader)
         if stage.restores:
