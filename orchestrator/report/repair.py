@@ -87,7 +87,7 @@ def _words(results: Results, method: str, repair: RepairRecord) -> Table:
         text_column("A shortcut?"),
     ]
     table = Table(of_first_fold(results, f"{method}: the words that predict the label"), columns)
-    for word in repair.words:
+    for word in sorted(repair.words, key=lambda word: not word.shortcut):
         status = f"{'yes' if word.shortcut else 'no'}: {_REASONS.get(word.reason, word.reason)}"
         figures = f"{word.rows:,}", f"{100 * word.share:.0f}"
         table.add_row(in_quotes(word.word), *[word.column] * pairs, word.label, *figures, status)
@@ -95,7 +95,7 @@ def _words(results: Results, method: str, repair: RepairRecord) -> Table:
 
 
 def _trade_off(results: Results, trials: list[TrialRecord]) -> Table:
-    headings = ("Seed", ("All", "rows"), "Cost", "Budget", ("Counter-", "examples"))
+    headings = ("Seed", "All rows", "Cost", "Budget", "Counter-examples")
     columns = [text_column("Method", False), *(figure_column(each, False) for each in headings), text_column("Result")]
     table = Table(of_first_fold(results, "The trade-off on validation rows: accuracy (%), ERM to repair"), columns)
     for trial in trials:

@@ -39,7 +39,7 @@ class Debias(TakesGroups):
 
     name = "debias"
     citation = "robust-sweep, after Karimi Mahabadi et al. (2020) and Utama et al. (2020)"
-    summary = "finds a shortcut in the training rows, and trains so that it does not pay"
+    summary = "finds a shortcut and trains it out of an ordinary model"
     first_settings = ("bias", "loss", "shallow_rows")
 
     bias: Literal["words", "groups", "partial", "shallow"] = "words"
