@@ -147,6 +147,23 @@ def test_a_partial_model_needs_a_pair_and_picks_the_text_that_gives_the_label_aw
     assert run(*pair, "methods.debias.column=SO")[1]["debias"]["repair"]["column"] == "so"
 
 
+def test_it_repairs_top_layers_in_each_fold_with_found_groups_and_scores_another_set(run, folder):
+    methods = "methods={erm: {}, debias: {budget: 1}, xrm: {method: debias, bias: groups, groups: xrm, budget: 1}}"
+    data = [
+        f"data.source={folder / 'data/train.csv'}",
+        f"data.ood={{later: {folder / 'data/test.csv'}}}",
+        "data.folds=2",
+    ]
+    results, pooled = run(
+        "name=folds", methods, *data, "model.tune={top: 1}", "select.groups=discovered", "train.epochs=4"
+    )
+    assert {trial["status"] for trial in results["trials"]} == {"finished"}
+    assert pooled["debias"]["repair"]["verdict"] == pooled["xrm"]["repair"]["verdict"] == "repaired"
+    later = {label: trial["metrics"]["later"]["accuracy"] for label, trial in pooled.items()}
+    assert later["debias"] > later["erm"] + 0.05
+    assert "of fold 1" in (folder / "runs/folds/report.html").read_text()
+
+
 def test_the_export_reproduces_the_run_also_after_its_weights_are_lost(run, folder):
     from transformers import pipeline
 
