@@ -175,3 +175,5 @@ def test_the_export_reproduces_the_run_also_after_its_weights_are_lost(run, fold
     answers = pipeline("text-classification", str(folder / "model"))([text for text, *_ in reviews(400, 0.5, 3)])
     reported = pq.read_table(folder / "runs/exported" / trial["predictions"]["test"])["prediction"].to_pylist()
     assert np.mean([each["label"] == label for each, label in zip(answers, reported, strict=True)]) == 1
+    audit = ["audit", str(folder / "runs/exported"), "--method", "debias", "-o", str(folder / "audit.csv")]
+    assert "debias's final model" in CliRunner().invoke(main, audit, catch_exceptions=False).output

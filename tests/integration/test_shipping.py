@@ -152,7 +152,7 @@ def test_a_mistake_is_named_and_nothing_is_overwritten(command, tmp_path):
         ("predict model out.csv --text body", "with --text"),
     ]:
         assert cause in command(*arguments.split(), status=2).stderr
-    (tmp_path / "model/robust_sweep.json").write_text(json.dumps({"format": 4}))
+    (tmp_path / "model/robust_sweep.json").write_text(json.dumps({"format": 99}))
     assert "newer release" in command("predict", "model", "out.csv", status=2).stderr
     assert (tmp_path / "out.csv").read_text() == "text\nmine\n"
     assert sorted(each.name for each in tmp_path.iterdir()) == ["in.jsonl", "model", "out.csv", "runs"]

@@ -45,6 +45,7 @@ SETTINGS = {
     "q_diversity": {"step_size": 1, "minority_share": 0.5},
     "dfr": {"c": 1, "repeats": 2},
     "afr": {"steps": 20},
+    "debias": {"add": FILLERS[:3], "budget": 1},
     "self": {"against": "early", "steps": 20},
     "dpe": {"heads": 2, "steps": 20},
 }
@@ -105,7 +106,7 @@ def test_a_method_trains_a_model_of_its_own(ran, method):
     assert method == "erm" or np.abs(ran.reported(method) - ran.reported("erm")).max() > 1e-4
 
 
-@pytest.mark.parametrize("method", ["erm", "dfr", "afr", "self", "dpe", "lff"])
+@pytest.mark.parametrize("method", ["erm", "dfr", "afr", "self", "dpe", "debias", "lff"])
 def test_an_export_gives_the_reported_probabilities(ran, method, tmp_path):
     assert "reproduces 40 of the 40" in ran.export(method, tmp_path / "model").stdout
 
@@ -123,7 +124,7 @@ def test_export_and_audit_work_after_clean(ran, tmp_path):
 
     for weights in list(copy.root.glob("store/train/*/*.safetensors")):  # as `clean` does where another point wins
         weights.unlink()
-    for method in ("jtt", "dfr"):
+    for method in ("jtt", "dfr", "debias"):
         assert "trained again" in copy.export(method, tmp_path / method).stderr
     assert "trained again" in command("audit", copy.study, "--method", "group_dro", "-o", tmp_path / "after.csv").stderr
     assert (tmp_path / "after.csv").read_bytes() == (tmp_path / "before.csv").read_bytes()
