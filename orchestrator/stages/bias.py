@@ -41,13 +41,17 @@ class BiasModel(Stage):
         if method.bias == "partial":
             settings["column"] = _place(method.column, sweep.corpus.text_columns)
         told = [evidence.labels, *(evidence.validation or ()), evidence.attributes]
+        told_key = sweep.once(  # a trial is planned again and again while it waits
+            ("bias evidence", sweep.disclosure.key(inputs.trial)),
+            lambda: digest([each.tolist() for each in told if each is not None]),
+        )
         parents = tuple(stage for infer in shallow for stage in (infer.id, infer.training.id))
         spec: dict[str, Any] = {
             "version": 1,
             "bias": method.bias,
             "settings": settings,
             "classes": len(sweep.corpus.classes),
-            "evidence": digest([each.tolist() for each in told if each is not None]),
+            "evidence": told_key,
             "texts": [sweep.text_keys[name] for name in splits],
             "parents": [parent.key for parent in parents],
         }
