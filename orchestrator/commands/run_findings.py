@@ -47,7 +47,7 @@ def _key(plan: Plan, results: Results, trial: TrialRecord) -> str:
     folder = plan.root.child(results.name)
     files = [file_hash(folder.read(paths["validation"])) for paths in (results.rows, trial.predictions)]
     model = [trial.method, trial.params, trial.seed, trial.label_noise]
-    columns = [_without(results.sweep["data"], "source", "ood", "label_noise"), _source_key(plan)]
+    columns = [_without(results.sweep["data"], "source", "revision", "ood", "label_noise"), _source_key(plan)]
     return digest([SEARCH_VERSION, results.versions["robust-sweep"], plan.rows_key, files, model, columns])
 
 

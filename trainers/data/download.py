@@ -7,12 +7,14 @@ import tarfile
 import tempfile
 import urllib.parse
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
 
+from trainers.data.pins import PINS, Pin
 from trainers.errors import InputError, first_line
 
 TIMEOUT_SECONDS = 15
@@ -45,20 +47,37 @@ def local_file(source: str, key: str = "data.source") -> Path:
 def download(url: str, key: str = "data.source") -> Path:
     """The cached copy of a URL, which is fetched if there is none. `key` is the setting that errors name."""
     try:
-        name = Path(urllib.parse.urlsplit(url).path).name
-        if not name.strip("."):
-            raise ValueError("the URL names no file")
-        target = cache_folder() / "downloads" / hashlib.sha256(url.encode()).hexdigest()[:16] / name
+        target, pin = _place(url), PINS.get(url)
+        if not target.exists() and pin and (earlier := _place(pin.branch_url)).exists() and _matches(earlier, pin):
+            with suppress(OSError):  # the cache may be read-only
+                target.parent.mkdir(exist_ok=True)
+                target.hardlink_to(earlier)
+            return earlier
         if not target.exists():
             target.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=target.parent) as scratch:  # only whole files are cached
-                _fetch(url, Path(scratch) / name).replace(target)
+                file = _fetch(url, Path(scratch) / target.name)
+                if pin and not _matches(file, pin):
+                    raise OSError(f"the server's answer is not the pinned file, whose SHA-256 is {pin.sha256}")
+                file.replace(target)
     except (OSError, ValueError, EOFError) as error:  # those of requests are OSErrors
         raise InputError(
             f"{key}: cannot download {url} ({_reason(error)}). "
             f"Try again, or fetch it yourself and give its path as {key}."
         ) from error
     return target
+
+
+def _place(url: str) -> Path:
+    name = Path(urllib.parse.urlsplit(url).path).name
+    if not name.strip("."):
+        raise ValueError("the URL names no file")
+    return cache_folder() / "downloads" / hashlib.sha256(url.encode()).hexdigest()[:16] / name
+
+
+def _matches(file: Path, pin: Pin) -> bool:
+    with file.open("rb") as stream:
+        return pin.sha256 is None or hashlib.file_digest(stream, "sha256").hexdigest() == pin.sha256
 
 
 def _fetch(url: str, file: Path) -> Path:

@@ -5,31 +5,37 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from trainers.data import pins
 from trainers.data.group_settings import GroupSettings
 from trainers.errors import nearest
 from trainers.settings import Names, SettingError, Settings
 
-_GITHUB = "https://raw.githubusercontent.com"
 _REVIEWS = {"text": "Text", "label": "Sentiment"}
 
 OOD_PRESETS: dict[str, dict[str, Any]] = {
     "hans": {
-        "source": f"{_GITHUB}/tommccoy1/hans/master/heuristics_evaluation_set.txt",
+        "source": pins.HANS.url,
         "label": "gold_label",
         "labels": {"non-entailment": ["neutral", "contradiction"]},
     },
-    "wanli": {"source": "alisawuffles/WANLI", "label": "gold"},
-    "snli": {"source": "stanfordnlp/snli", "label": "label"},
-    "anli_r3": {"source": "facebook/anli", "split": "test_r3", "label": "label"},
+    "wanli": {"source": "alisawuffles/WANLI", "revision": "61c95318fd71c55b6ba355d76253254615f387ec", "label": "gold"},
+    "snli": {"source": "stanfordnlp/snli", "revision": "cdb5c3d5eed6ead6e5a341c8e56e669bb666725b", "label": "label"},
+    "anli_r3": {
+        "source": "facebook/anli",
+        "revision": "8e4813d81f46d313dac7892e1c28076917cfcdf9",
+        "split": "test_r3",
+        "label": "label",
+    },
     "sentiment140": {
         "source": "stanfordnlp/sentiment140",
-        "revision": "refs/pr/6",
+        "revision": "refs/convert/parquet",  # the Hub's own conversion; the main branch has only a script
         "text": "text",
         "label": "sentiment",
         "labels": {"0": "negative", "2": [], "4": "positive"},
     },
     "semeval": {
         "source": "cardiffnlp/tweet_eval",
+        "revision": "b3a375baf0f409c77e6bc7aa35102b7b3534f8be",
         "subset": "sentiment",
         "text": "text",
         "label": "label",
@@ -37,21 +43,20 @@ OOD_PRESETS: dict[str, dict[str, Any]] = {
     },
     "yelp": {  # its classes are named 1 and 2
         "source": "fancyzhx/yelp_polarity",
+        "revision": "bbf1c97a1f0cf005e5aded43839fd814654a1557",
         "text": "text",
         "label": "label",
         "labels": {"1": "negative", "2": "positive"},
     },
     "imdb": {
         "source": "stanfordnlp/imdb",
+        "revision": "e6281661ce1c48d982bc483cf8a173c1bbeb5d31",
         "text": "text",
         "label": "label",
         "labels": {"neg": "negative", "pos": "positive"},
     },
-    "imdb_contrast": {"source": f"{_GITHUB}/allenai/contrast-sets/main/IMDb/data/test_contrast.tsv", **_REVIEWS},
-    "imdb_cad": {
-        "source": f"{_GITHUB}/acmi-lab/counterfactually-augmented-data/master/sentiment/new/test.tsv",
-        **_REVIEWS,
-    },
+    "imdb_contrast": {"source": pins.IMDB_CONTRAST.url, **_REVIEWS},
+    "imdb_cad": {"source": pins.IMDB_CAD.url, **_REVIEWS},
 }
 
 

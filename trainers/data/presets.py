@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-# The preprocessing of Schuster, Fisch and Barzilay (2021), which JTT-m uses.
+from trainers.data import pins
+
+# The preprocessing of Schuster, Fisch and Barzilay (2021), which JTT-m uses. It is not pinned.
 _SCHUSTER = "https://github.com/TalSchuster/talschuster.github.io/raw/master/static/vitaminc_baselines"
 
 
@@ -19,18 +21,11 @@ class Preset:
 
 
 _CLAIMS = {"text": ["claim", "evidence"], "groups": {"negation": "claim"}}
-_HUB_FILES = "https://huggingface.co/datasets"
 # GLUE hides its test labels, so the test split comes from a copy of the original corpus.
 _SST2 = {
-    "source": {
-        "train": f"{_HUB_FILES}/stanfordnlp/sst2/resolve/main/data/train-00000-of-00001.parquet",
-        "validation": f"{_HUB_FILES}/stanfordnlp/sst2/resolve/main/data/validation-00000-of-00001.parquet",
-        "test": f"{_HUB_FILES}/SetFit/sst2/resolve/main/test.jsonl",
-    },
+    "source": {"train": pins.SST2_TRAIN.url, "validation": pins.SST2_VALIDATION.url, "test": pins.SST2_TEST.url},
     "text": "sentence",
 }
-_SAGAWA = "https://raw.githubusercontent.com/kohpangwei/group_DRO/master/dataset_metadata/multinli/metadata_random.csv"
-_CIVIL_COMMENTS = f"{_HUB_FILES}/shlomihod/civil-comments-wilds/resolve/main/all_data_with_identities.csv"
 _IDENTITIES = ["male", "female", "LGBTQ", "christian", "muslim", "other_religions", "black", "white"]
 
 PRESETS = {
@@ -52,13 +47,17 @@ PRESETS = {
             "text": ["premise", "hypothesis"],
             "groups": {"negation": "hypothesis", "negation_words": "sagawa"},
         },
-        layout={"splits": {"validation": "validation_matched", "test": "validation_mismatched"}, "split_file": _SAGAWA},
+        layout={
+            "revision": "da70db2af9d09693783c3320c4249840212ee221",
+            "splits": {"validation": "validation_matched", "test": "validation_mismatched"},
+            "split_file": pins.SAGAWA_SPLITS.url,
+        },
     ),
     "sst2": Preset(_SST2, aliases={"sentence": "text"}),
     "biased_sst": Preset({**_SST2, "distractor": {}}, aliases={"sentence": "text"}),
     "civilcomments": Preset(
         {
-            "source": _CIVIL_COMMENTS,
+            "source": pins.CIVIL_COMMENTS.url,
             "split_column": "split",
             "text": "comment_text",
             "label": "toxicity",

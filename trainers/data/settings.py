@@ -86,6 +86,7 @@ class DataSettings(Settings):
     preset: str | None = None
     source: Annotated[str | SplitFiles, BeforeValidator(_source)] | None = None
     subset: str | None = None  # a Hub data set's configuration, or a folder inside the source
+    revision: str | None = None  # of a Hub data set
     splits: SplitNames = SplitNames()  # what the folder, the Hub or `split_column` calls them
     split_column: str | None = None  # the column that gives each row's split, in a source of one file
     split: SplitRule | None = None  # how the splits that the source lacks are held out

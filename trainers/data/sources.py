@@ -111,6 +111,8 @@ def source_parts(settings: DataSettings, notes: list[str]) -> Mapping[str, Part]
         raise InputError("data.sheet has an effect only on a workbook. Remove it.")
     if isinstance(source, str) and is_hub_id(source):
         return _hub_parts(source, settings, notes)
+    if settings.revision:
+        raise InputError("data.revision has an effect only on a Hub id. Remove it.")
     if isinstance(source, str):
         search = Search(
             "data.source",
@@ -129,7 +131,7 @@ def source_parts(settings: DataSettings, notes: list[str]) -> Mapping[str, Part]
 
 
 def _hub_parts(name: str, settings: DataSettings, notes: list[str]) -> dict[str, Part]:
-    loaded = load_hub("data", name, settings.subset)
+    loaded = load_hub("data", name, settings.subset, revision=settings.revision)
     if len(loaded) == 1 and (settings.split_column or settings.splits == SplitNames()):
         chosen = {"train": str(next(iter(loaded)))}
     else:

@@ -3,6 +3,7 @@ import gzip
 import hashlib
 import http.server
 import json
+import re
 import socket
 import zipfile
 
@@ -11,6 +12,8 @@ import pytest
 from trainers.data.corpus import load_corpus
 from trainers.data.download import download
 from trainers.data.formats.table import Wanted
+from trainers.data.ood_settings import OOD_PRESETS
+from trainers.data.pins import PINS, Pin
 from trainers.data.presets import PRESETS
 from trainers.data.settings import DataSettings
 from trainers.data.sources import read_source, source_parts
@@ -124,6 +127,59 @@ def test_a_file_that_an_earlier_release_cached_is_not_downloaded_again(serve, ca
     cached.parent.mkdir(parents=True)
     cached.write_text("kept")
     assert download(url).read_text() == "kept"
+
+
+@pytest.fixture
+def pin(serve, tmp_path, monkeypatch):
+    """A pin on the text "abc". The server has another text on the branch, and nothing yet at the commit."""
+    abc = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"  # FIPS 180's first example
+    for revision in ("main", "c0ffee"):
+        (tmp_path / revision).mkdir()
+    (tmp_path / "main/rows.csv").write_text("abd")
+    pin = Pin(serve(tmp_path) + "/{}/rows.csv", "main", "c0ffee", abc)
+    monkeypatch.setitem(PINS, pin.url, pin)
+    return pin
+
+
+def test_a_pinned_file_with_another_hash_is_neither_cached_nor_taken_from_the_cache(pin, tmp_path):
+    download(pin.branch_url)
+    (tmp_path / "c0ffee/rows.csv").write_text("abd")
+    with pytest.raises(InputError, match="not the pinned file"):
+        download(pin.url)
+    (tmp_path / "c0ffee/rows.csv").write_text("abc")
+    assert download(pin.url).read_text() == "abc"
+
+
+def test_what_an_earlier_release_took_from_the_branch_serves_for_the_pin(pin, tmp_path):
+    (tmp_path / "main/rows.csv").write_text("abc")
+    download(pin.branch_url)
+    assert [download(pin.url).read_text() for _ in range(2)] == ["abc", "abc"]
+
+
+def test_only_the_presets_that_the_docs_name_follow_a_branch():
+    blocks = {name: preset.defaults | preset.layout for name, preset in PRESETS.items()} | OOD_PRESETS
+
+    def pinned(block):
+        source = block.get("source", {})
+        sources = [
+            *(source.values() if isinstance(source, dict) else [source]),
+            *filter(None, [block.get("split_file")]),
+        ]
+        commits = [PINS[each].commit if each in PINS else block.get("revision", "") for each in sources]
+        return all(re.fullmatch("[0-9a-f]{40}", commit) for commit in commits)
+
+    assert [name for name, block in blocks.items() if not pinned(block)] == ["fever", "multinli", "sentiment140"]
+
+
+def test_a_revision_goes_to_the_hub_and_is_refused_for_a_file(tmp_path, monkeypatch):
+    asked = []
+    splits = {"train": [], "validation_matched": [], "validation_mismatched": []}
+    monkeypatch.setattr("trainers.data.sources.load_hub", lambda *_, revision: asked.append(revision) or splits)
+    source_parts(DataSettings(preset="multinli_sagawa"), [])
+    assert asked == [PRESETS["multinli_sagawa"].layout["revision"]]
+    assert DataSettings(preset="multinli_sagawa", source="my/copy").revision is None
+    with pytest.raises(InputError, match="only on a Hub id"):
+        source_parts(DataSettings(source=str(tmp_path), text="text", revision="main"), [])
 
 
 def test_splits_are_found_under_their_usual_names_or_given_ones(tmp_path, write_splits):
