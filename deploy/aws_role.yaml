@@ -5,6 +5,14 @@ Parameters:
   Bucket:
     Type: String
     Description: An existing bucket, for the store
+  Prefix:
+    Type: String
+    Default: ""
+    AllowedPattern: "([^/*?][^*?]*/)?"
+    Description: Keeps the nodes within one folder of the bucket, such as team/runs/
+Conditions:
+  WholeBucket:
+    Fn::Equals: [{Ref: Prefix}, ""]
 
 Resources:
   Role:
@@ -23,10 +31,20 @@ Resources:
             Version: "2012-10-17"
             Statement:
               - Effect: Allow
-                Action: ["s3:ListBucket", "s3:GetObject", "s3:PutObject", "s3:DeleteObject", "s3:AbortMultipartUpload"]
+                Action: ["s3:GetObject", "s3:PutObject", "s3:DeleteObject", "s3:AbortMultipartUpload"]
                 Resource:
-                  - Fn::Sub: arn:aws:s3:::${Bucket}
-                  - Fn::Sub: arn:aws:s3:::${Bucket}/*
+                  Fn::Sub: arn:aws:s3:::${Bucket}/${Prefix}*
+              - Effect: Allow
+                Action: s3:ListBucket
+                Resource:
+                  Fn::Sub: arn:aws:s3:::${Bucket}
+                Condition:
+                  Fn::If:
+                    - WholeBucket
+                    - Ref: AWS::NoValue
+                    - StringLike:
+                        s3:prefix:
+                          Fn::Sub: ${Prefix}*
               - Effect: Allow   # the head gives this role to the workers
                 Action: iam:PassRole
                 Resource:

@@ -7,12 +7,12 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path, PurePosixPath
-from urllib.parse import quote, urlsplit
+from urllib.parse import urlsplit
 
 from pyarrow import fs
 
+from orchestrator.store.s3 import POLICY_ADVICE, connected, is_denied
 from trainers.data.download import cache_folder
 from trainers.errors import InputError, TrainingError, first_line
 
@@ -41,7 +41,7 @@ class Root:
         if "@" in url.netloc:
             raise InputError("An s3:// address must not hold credentials. Use AWS's variables, files or roles.")
         root = cls(url._replace(path=url.path.rstrip("/")).geturl())
-        root._check_bucket()
+        connected(root.location).check_access()
         return root
 
     @property
@@ -72,11 +72,11 @@ class Root:
 
     @property
     def filesystem(self) -> fs.FileSystem:
-        return _s3(self.location)[0] if self.remote else fs.LocalFileSystem()
+        return connected(self.location) if self.remote else fs.LocalFileSystem()
 
     def path(self, relative: str) -> str:
         """As `filesystem` names it."""
-        return f"{_s3(self.location)[1] if self.remote else self.location}/{relative}".rstrip("/")
+        return f"{connected(self.location).base if self.remote else self.location}/{relative}".rstrip("/")
 
     def shown(self, relative: str) -> str:
         return f"{self._bare}/{relative}"
@@ -84,18 +84,6 @@ class Root:
     @property
     def _bare(self) -> str:
         return self.location.partition("?")[0] if self.remote else self.location
-
-    def _check_bucket(self) -> None:
-        bucket = urlsplit(self.location).netloc
-        try:
-            missing = self.filesystem.get_file_info(bucket).type == fs.FileType.NotFound
-        except OSError as error:
-            raise InputError(
-                f"{self._bare} cannot be reached: {first_line(error)}. Check the address and your AWS credentials. "
-                "To use an EC2 machine's role, set AWS_EC2_METADATA_DISABLED=false."
-            ) from error
-        if missing:
-            raise InputError(f"There is no bucket {bucket!r}. Create it first.")
 
     def read(self, relative: str) -> bytes:
         with self._explained("read", relative), self.filesystem.open_input_file(self.path(relative)) as stream:
@@ -160,21 +148,10 @@ class Root:
                     f"the disk of {self._bare} is full. Free some of it, as with `robust-sweep clean`, and run again."
                 ) from error
             kind = RemoteStoreError if self.remote else StoreError
-            raise kind(f"cannot {verb} {self.shown(relative)}: {first_line(error)}") from error
+            advice = f" {POLICY_ADVICE}" if self.remote and is_denied(error) else ""
+            raise kind(f"cannot {verb} {self.shown(relative)}: {first_line(error)}{advice}") from error
 
 
 def first_existing(path: Path) -> Path:
     """The path itself, or else the nearest of its parents that is there."""
     return next(each for each in (path, *path.parents) if os.path.lexists(each))
-
-
-@cache
-def _s3(url: str) -> tuple[fs.FileSystem, str]:
-    # AWS's client would ask the cloud's metadata address for a role, on a laptop too.
-    os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
-    place, mark, options = url.partition("?")
-    try:
-        filesystem, base = fs.FileSystem.from_uri(quote(place, safe=":/") + mark + options)
-    except (OSError, ValueError) as error:
-        raise InputError(f"{url} cannot be opened: {first_line(error)}") from error
-    return filesystem, base

@@ -122,12 +122,14 @@ class Store:
 
     def read(self, stage: StageId, name: str) -> bytes:
         with suppress(FileNotFoundError):
-            content = self.root.read(f"{self.folder(stage)}/{name}")
-            if (remembered := (self._found or {}).get(stage.key)) and remembered.accepts(name, content):
-                return content
-            # Another run may have stored it anew.
-            if (manifest := self._manifest(stage.kind, stage.key)) is None or manifest.accepts(name, content):
-                return content
+            # A file on S3 that is replaced as it is opened comes cut to its old length, and whole the next time.
+            for _ in range(1 + self.root.remote):
+                content = self.root.read(f"{self.folder(stage)}/{name}")
+                if (remembered := (self._found or {}).get(stage.key)) and remembered.accepts(name, content):
+                    return content
+                # Another run may have stored it anew.
+                if (manifest := self._manifest(stage.kind, stage.key)) is None or manifest.accepts(name, content):
+                    return content
         raise self.met_damage(stage, name)
 
     def read_array(self, stage: StageId, name: str) -> np.ndarray:
