@@ -7,6 +7,7 @@ import sqlite3
 import threading
 from contextlib import closing, contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
@@ -160,6 +161,20 @@ def counted_figures():
     """A trial's figures that rest on predicted classes alone. Rounding moves the others, such as an AUC."""
     names = ("accuracy", "worst_group_accuracy", "worst_class_accuracy", "macro_f1", "fpr", "fnr", "groups")
     return lambda trial: {split: [each[name] for name in names] for split, each in trial["metrics"].items()}
+
+
+@pytest.fixture
+def pretend_gpus(monkeypatch):
+    """Has torch answer as its build for CUDA 13 would, on GPUs of these compute capabilities."""
+
+    def pretend(*capabilities):
+        devices = [SimpleNamespace(name=f"Card {a}{b}", major=a, minor=b) for a, b in capabilities]
+        monkeypatch.setattr("torch.cuda.device_count", lambda: len(devices))
+        monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+        monkeypatch.setattr("torch.cuda.get_device_properties", devices.__getitem__)
+        monkeypatch.setattr("torch.cuda.get_arch_list", lambda: [f"sm_{each}" for each in (75, 80, 86, 90, 100, 120)])
+
+    return pretend
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ class Node:
     cpus: int
     gpus: int
     memory: float  # bytes
+    gpu_problem: str | None = None  # why torch cannot use GPUs that `gpus` leaves out, with the remedy
 
 
 @dataclass(frozen=True)
@@ -44,10 +45,12 @@ def this_machine() -> Node:
     """This machine's hardware. It is counted here so that the check comes before Ray starts, and sees only
     GPUs that torch can use."""
     import psutil
-    import torch
     from joblib import cpu_count
 
-    return Node(cpu_count(), torch.cuda.device_count(), psutil.virtual_memory().total)
+    from trainers.training.gpus import usable_gpus
+
+    gpus = usable_gpus()
+    return Node(cpu_count(), len(gpus.names), psutil.virtual_memory().total, gpus.problem)
 
 
 def allocate(resources: Resources, nodes: list[Node], trials: int, footprint: float = 1.0) -> Allocation:
@@ -55,6 +58,8 @@ def allocate(resources: Resources, nodes: list[Node], trials: int, footprint: fl
     workers, cpus, gpus = resources.workers, resources.cpus_per_worker, resources.gpus_per_worker
     if gpus is None:
         gpus = 1 if any(node.gpus for node in nodes) else 0
+    elif any(node.gpus >= gpus for node in nodes):
+        gpus = min(gpus, 1)  # a worker computes on one
 
     def room(cpus_each: int) -> int:
         return _room(nodes, cpus_each, gpus)
@@ -66,6 +71,7 @@ def allocate(resources: Resources, nodes: list[Node], trials: int, footprint: fl
         raise InputError(
             f"resources: a training asks for {workers} × ({asked}), but the cluster has at most {has}{spread}. "
             "Lower resources.workers, resources.gpus_per_worker or resources.cpus_per_worker."
+            + (f" A GPU is left out: {problem}" if gpus and (problem := _gpu_problem(nodes)) else "")
         )
     if cpus is not None or gpus:
         return Allocation(workers, cpus or 1, gpus, min(trials, room(cpus or 1) // workers))
@@ -76,6 +82,24 @@ def allocate(resources: Resources, nodes: list[Node], trials: int, footprint: fl
     most = max(node.cpus for node in nodes)
     cpus = max(each for each in range(1, most + 1) if room(each) >= concurrent * workers)
     return Allocation(workers, cpus, 0, concurrent)
+
+
+def allocation_warnings(resources: Resources, nodes: Sequence[Node]) -> list[str]:
+    """Where trainings get less than the sweep, or the hardware, leads one to expect."""
+    warnings, gpus = [], resources.gpus_per_worker
+    if gpus and gpus > 1:
+        warnings.append(
+            f"resources.gpus_per_worker: a worker computes on one GPU, so one is reserved for it, not {gpus:g}. "
+            f"To train on {gpus * resources.workers:g} GPUs, set resources.workers to that."
+        )
+    if gpus != 0 and (problem := _gpu_problem(nodes)):
+        effect = "Not every GPU is used" if any(node.gpus for node in nodes) else "Training is on the CPU"
+        warnings.append(f"{effect}, since {problem}")
+    return warnings
+
+
+def _gpu_problem(nodes: Sequence[Node]) -> str | None:
+    return next((node.gpu_problem for node in nodes if node.gpu_problem), None)
 
 
 def _room(nodes: Sequence[Node], cpus: int, gpus: float) -> int:

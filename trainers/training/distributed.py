@@ -8,6 +8,8 @@ import numpy as np
 import torch
 from torch import distributed
 
+from trainers.training.gpus import usable_gpus
+
 T = TypeVar("T")
 
 
@@ -29,8 +31,8 @@ class ProcessGroup:
 
     @classmethod
     def alone(cls, parts: int = 1) -> "ProcessGroup":
-        """A group of one, on a GPU if there is one, for work outside Ray."""
-        return cls(torch.device("cuda" if torch.cuda.is_available() else "cpu"), parts=parts)
+        """A group of one, on a GPU if torch can use one, for work outside Ray."""
+        return cls(torch.device("cuda" if usable_gpus().names else "cpu"), parts=parts)
 
     def sum(self, tensor: torch.Tensor) -> torch.Tensor:
         """Adds the workers' tensors, in place. Every worker must call it."""

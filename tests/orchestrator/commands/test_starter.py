@@ -232,13 +232,13 @@ def test_text_is_foreign_if_an_english_bert_loses_it_or_spells_it_out(text, fore
     assert is_foreign(text, english_vocabulary(TINY)) is foreign
 
 
-def test_chinese_gets_a_multilingual_model_and_room_for_its_characters(monkeypatch):
+def test_chinese_gets_a_multilingual_model_and_room_for_its_characters(pretend_gpus):
     file = table(text=lambda i: f"包裹到得很晚盒子也坏了{i}" * 15)
     settings, _, said = started(file)
     assert (settings.model.name, settings.model.max_length) == (SMALL_MULTILINGUAL, 256)
     assert list(settings.methods) == ["erm", "debias", "jtt", "rwy"] and "is multilingual" in said
     assert "is for English, and cannot read" in started(file, "--model", TINY)[2]
-    monkeypatch.setattr("torch.cuda.device_count", lambda: 1)
+    pretend_gpus((8, 6))
     assert [started(each)[0].model.name for each in (file, table(file="english.csv"))] == [MULTILINGUAL, BASE]
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from orchestrator import InputError
 from orchestrator.config.sweep import Resources
-from orchestrator.planning.resources import Allocation, Node, allocate
+from orchestrator.planning.resources import Allocation, Node, allocate, allocation_warnings, this_machine
 
 LAPTOP, GPU_NODE, HEAD = Node(8, 0, 16e9), Node(16, 2, 64e9), Node(4, 0, 16e9)
 
@@ -17,6 +17,7 @@ LAPTOP, GPU_NODE, HEAD = Node(8, 0, 16e9), Node(16, 2, 64e9), Node(4, 0, 16e9)
         ({}, [HEAD, GPU_NODE, GPU_NODE], 20, 1e9, Allocation(workers=1, cpus=1, gpus=1, concurrent=4)),
         ({"workers": 3}, [GPU_NODE, GPU_NODE], 20, 1e9, Allocation(workers=3, cpus=1, gpus=1, concurrent=1)),
         ({"gpus_per_worker": 0.4}, [GPU_NODE], 20, 1e9, Allocation(workers=1, cpus=1, gpus=0.4, concurrent=4)),
+        ({"gpus_per_worker": 2}, [GPU_NODE], 20, 1e9, Allocation(workers=1, cpus=1, gpus=1, concurrent=2)),
     ],
 )
 def test_as_many_trainings_run_as_fit(resources, nodes, trials, footprint, expected):
@@ -35,3 +36,20 @@ def test_as_many_trainings_run_as_fit(resources, nodes, trials, footprint, expec
 def test_a_request_that_would_wait_for_ever_is_refused(resources, nodes):
     with pytest.raises(InputError, match="but the cluster has"):
         allocate(Resources(**resources), nodes, trials=1)
+
+
+def test_more_gpus_than_a_worker_computes_on_get_a_warning():
+    (warning,) = allocation_warnings(Resources(gpus_per_worker=2, workers=3), [GPU_NODE])
+    assert "one is reserved for it, not 2. To train on 6 GPUs" in warning
+    assert allocation_warnings(Resources(gpus_per_worker=1), [GPU_NODE]) == []
+
+
+def test_a_gpu_that_torch_cannot_use_leaves_the_cpu_and_the_reason(pretend_gpus):
+    pretend_gpus((7, 0))
+    nodes = [this_machine()]
+    assert allocate(Resources(), nodes, trials=1).gpus == 0
+    (warning,) = allocation_warnings(Resources(), nodes)
+    assert warning.startswith("Training is on the CPU") and "compute capability 7.0" in warning
+    assert allocation_warnings(Resources(gpus_per_worker=0), nodes) == []
+    with pytest.raises(InputError, match=r"0 GPUs\..*compute capability 7\.0"):
+        allocate(Resources(gpus_per_worker=1), nodes, trials=1)
