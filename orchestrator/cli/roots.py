@@ -22,10 +22,9 @@ def rebuild(root: str) -> None:
 
     It needs neither the data nor the sweep files, and adds only what is missing.
     """
-    import shlex
-
     from orchestrator.store.root import Root
     from orchestrator.tracking import rebuild as rebuilding
+    from orchestrator.tracking.destination import browsing
     from orchestrator.wording import counted, printable
 
     trials, damaged = rebuilding.rebuild(Root.at(root))
@@ -33,7 +32,7 @@ def rebuild(root: str) -> None:
         click.echo(f"{printable(name)}: {counted(count, 'trial')}")
     for path in damaged:
         click.echo(f"Warning: {printable(path)} is damaged. Running its sweep again fixes it.", err=True)
-    click.echo(f"Browse them: robust-sweep ui {shlex.quote(root)}")
+    click.echo(browsing(root))
 
 
 @click.command()

@@ -40,6 +40,7 @@ def run(sweep: str, overrides: tuple[str, ...], out: str, address: str | None) -
     from orchestrator.report.publishing import PAGE_NAME
     from orchestrator.report.tables import show_results
     from orchestrator.results.files import RESULTS_NAME
+    from orchestrator.tracking.destination import browsing
     from orchestrator.wording import counted, plain_console
 
     results = execute_sweep(loaded, out, address)
@@ -48,13 +49,11 @@ def run(sweep: str, overrides: tuple[str, ...], out: str, address: str | None) -
         results.stages,
         f"{out.partition('?')[0] if '://' in out else out}".rstrip("/") + f"/{loaded.name}",
     )
-    browse = (
-        "Browse them: robust-sweep ui" if results.mlflow_run_id else "To bring MLflow up to date: robust-sweep rebuild"
-    )
+    rebuild = f"To bring MLflow up to date: robust-sweep rebuild {shlex.quote(out)}"
     click.echo(
         f"\n{counted(stages.computed, 'stage')} computed ({counted(stages.trainings, 'training')}), "
         f"{stages.reused:,} reused.\nReport: {folder}/{PAGE_NAME}\nResults: {folder}/{RESULTS_NAME}\n"
-        f"{browse} {shlex.quote(out)}"
+        f"{browsing(out, results.mlflow_run_id) if results.mlflow_run_id else rebuild}"
     )
     if results.discovery and results.discovery.findings:
         query = "".join(out.partition("?")[1:]) if "://" in out else ""
@@ -79,7 +78,7 @@ def plan(sweep: str, overrides: tuple[str, ...], out: str) -> None:
     from orchestrator.config.sweep_file import load_sweep
     from orchestrator.planning.estimate import footprint
     from orchestrator.planning.plan import plan_sweep
-    from orchestrator.planning.resources import allocate, this_machine
+    from orchestrator.planning.resources import allocate, allocation_warnings, this_machine
     from orchestrator.wording import counted, plain_console
 
     loaded, console = load_sweep(sweep, overrides), plain_console()
@@ -88,10 +87,13 @@ def plan(sweep: str, overrides: tuple[str, ...], out: str) -> None:
     steps = planned.new_steps()
     needed = footprint(planned) if steps else 1
     coming = still_to_come([], launch_config())
-    allocation = allocate(loaded.settings.resources, [this_machine(), *coming], planned.trials, needed)
+    nodes = [this_machine(), *coming]
+    allocation = allocate(loaded.settings.resources, nodes, planned.trials, needed)
     _ = planned.model_sizes  # refuses a model that cannot be used
     show_data(console, planned)
     show_stages(console, planned)
+    for warning in allocation_warnings(loaded.settings.resources, nodes) if steps else ():
+        console.print(f"Warning: {warning}", style="yellow", soft_wrap=True)
     if steps and coming:
         console.print(f"On this cluster, up to {counted(allocation.concurrent, 'training')} would run at a time.")
     elif steps:

@@ -59,6 +59,7 @@ class Resources(Settings):
 
 class SweepSettings(Settings):
     name: str
+    experiment: str | None = Field(default=None, max_length=500)  # in MLflow; by default the name
     data: DataSettings
     model: ModelSettings  # of several, the first
     train: dict[str, Any] = Field(default_factory=dict)
@@ -83,6 +84,13 @@ class SweepSettings(Settings):
                 f"{name!r} cannot name the results folder. Use up to 100 letters, digits, spaces and . _ - + ( ), "
                 f"and not {' or '.join(RESERVED_NAMES)}."
             )
+        return name
+
+    @field_validator("experiment")
+    @classmethod
+    def _names_an_experiment(cls, name: str | None) -> str | None:
+        if name is not None and not (name.strip() and name.isprintable()):
+            raise ValueError(f"{name!r} cannot name an MLflow experiment.")
         return name
 
     @field_validator("seeds")

@@ -13,13 +13,13 @@ from orchestrator.store.hashes import digest
 from orchestrator.store.root import Root
 from orchestrator.tracking.content import sweep_artifacts, sweep_metrics
 from orchestrator.tracking.description import sweep_description
+from orchestrator.tracking.destination import has_tracking_server
 from orchestrator.tracking.records import KEY_TAG, TRACKING_FORMAT, Record
 from orchestrator.tracking.relocation import ARTIFACTS, relocate
 from orchestrator.tracking.server import (
     DATABASE,
     TrackingError,
     database_uri,
-    has_tracking_server,
     import_mlflow,
     mlflow_cause,
 )
@@ -37,7 +37,7 @@ DESCRIBED_TAG = "robust_sweep.description"  # a digest of the description as we 
 
 
 class Mirror:
-    def __init__(self, root: Root, sweep: str, key: str) -> None:
+    def __init__(self, root: Root, sweep: str, key: str, experiment: str | None = None) -> None:
         self._folder, self._server = root.local, os.environ.get("MLFLOW_TRACKING_URI")
         self._runs: dict[str, Run] = {}
         with self._explained():
@@ -48,7 +48,7 @@ class Mirror:
                 self._client = MlflowClient(self._server or database_uri(self._folder))
                 if not self._server:
                     relocate(self._folder / DATABASE, self._folder)
-                self._experiment = self._open_experiment(sweep)
+                self._experiment = self._open_experiment(experiment or sweep)
             self._parent = self._run(key, sweep, {}, None).info.run_id
             children = self._search(f"tags.`{PARENT_TAG}` = '{self._parent}'")
             self._runs |= {run.data.tags[KEY_TAG]: run for run in children if KEY_TAG in run.data.tags}

@@ -7,9 +7,10 @@ from typing import NamedTuple
 from orchestrator.results.files import read_results, write_results
 from orchestrator.results.hashes import read_hashes
 from orchestrator.store.root import Root, StoreError
+from orchestrator.tracking.destination import has_tracking_server, known_problem
 from orchestrator.tracking.mirror import Mirror
 from orchestrator.tracking.records import FOLDER, Record, read_records
-from orchestrator.tracking.server import DATABASE, TrackingError, has_tracking_server
+from orchestrator.tracking.server import DATABASE, TrackingError
 from trainers.errors import InputError
 
 
@@ -29,14 +30,17 @@ def rebuild(root: Root) -> Rebuilt:
             try:
                 _copy(root, records)
             except TrackingError as error:
-                raise InputError(f"{error} Start the server, or move the damaged database away.") from error
+                known = known_problem(records[-1].experiment or records[-1].sweep)
+                raise InputError(
+                    f"{error} {known or 'Start the server, or move the damaged database away.'}"
+                ) from error
             rebuilt.trials[records[0].sweep] += sum(record.key != parent for record in records)
     return rebuilt
 
 
 def _copy(root: Root, records: list[Record]) -> None:
     last = records[-1]
-    mirror = Mirror(root, last.sweep, last.parent)
+    mirror = Mirror(root, last.sweep, last.parent, last.experiment)
     for record in records:
         mirror.copy(record)
     if last.results is None:

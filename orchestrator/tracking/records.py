@@ -31,6 +31,7 @@ class Record:
     results: Results | None = None  # of a parent, without run ids
     children: list[str] = field(default_factory=list)  # of a parent: the key of each trial's run, or ""
     page: str | None = None  # of a parent: the HTML report
+    experiment: str | None = None  # its name, if that is not the sweep's
 
     @property
     def content(self) -> str:
@@ -39,7 +40,8 @@ class Record:
         return digest(fields | {"results": fields["results"] and fields["results"] | {"stages": None}})
 
     def to_json(self) -> dict[str, Any]:
-        return vars(self) | {"results": self.results and self.results.to_json()}
+        fields = {name: value for name, value in vars(self).items() if name != "experiment" or value}  # as released
+        return fields | {"results": self.results and self.results.to_json()}
 
     def results_with(self, run_ids: Mapping[str, str]) -> Results:
         assert self.results

@@ -12,8 +12,9 @@ from pathlib import Path
 from orchestrator.results.records import TrialRecord
 from orchestrator.results.study import Study, describe_trial
 from orchestrator.tracking.description import card_description
+from orchestrator.tracking.destination import has_tracking_server
 from orchestrator.tracking.relocation import relocate
-from orchestrator.tracking.server import DATABASE, database_uri, has_tracking_server, import_mlflow, mlflow_cause
+from orchestrator.tracking.server import DATABASE, database_uri, import_mlflow, mlflow_cause
 from trainers.errors import InputError
 
 mlflow = import_mlflow()

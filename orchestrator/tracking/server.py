@@ -9,12 +9,12 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
-from urllib.parse import quote
 
 from orchestrator.results.files import RESULTS_NAME
 from orchestrator.store.claims import CLAIM_NAME
 from orchestrator.store.hashes import digest
 from orchestrator.store.root import Root, StoreError
+from orchestrator.tracking.destination import browsing, tracking_uri
 from orchestrator.tracking.relocation import relocate
 from orchestrator.tracking.views import links
 from orchestrator.wording import printable
@@ -59,13 +59,15 @@ def mlflow_cause(error: Exception) -> str:
     return first_line(getattr(error.__cause__, "orig", None) or error)[:200]
 
 
-def has_tracking_server() -> bool:
-    """Whether runs go to a server, which keeps their artifacts too."""
-    return os.environ.get("MLFLOW_TRACKING_URI", "").startswith(("http", "databricks"))
-
-
 def database_uri(root: Path) -> str:
-    return f"sqlite:///{quote((root / DATABASE).as_posix())}"
+    """SQLAlchemy decodes the path from 2.1 on, and takes it as it stands before. So it does the writing too."""
+    from sqlalchemy import URL, make_url
+
+    path = (root / DATABASE).as_posix()
+    uri = URL.create("sqlite", database=path).render_as_string()
+    if make_url(uri).database != path:
+        raise InputError("SQLAlchemy 2.0 cannot open a path with ? in it. Rename the folder, or upgrade SQLAlchemy")
+    return uri
 
 
 def serve_ui(out: str, port: int) -> NoReturn:
@@ -106,6 +108,8 @@ def _root_with_runs(out: str) -> Root:
     with suppress(StoreError):
         if not (root.local / DATABASE).is_file() and {RESULTS_NAME, CLAIM_NAME} & root.sizes("").keys():
             root = root.parent
+    if not (root.local / DATABASE).is_file() and tracking_uri():
+        raise InputError(f"MLFLOW_TRACKING_URI is set, so runs go there and not to {DATABASE}. {browsing(out)}")
     if not (root.local / DATABASE).is_file():
         raise InputError(
             f"There is no {root.local / DATABASE}. Give what `run` had as --out. "

@@ -21,6 +21,7 @@ from orchestrator.stages.repair import Repair
 from orchestrator.stages.train import FirstTraining, training_spec
 from orchestrator.store.stages import StageId, digest
 from orchestrator.tracking.content import sweep_params, trial_metrics
+from orchestrator.tracking.destination import known_problem
 from orchestrator.tracking.records import Record, write_record
 from orchestrator.tracking.server import TrackingError, quieten_mlflow
 
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 class Tracker:
     def __init__(self, plan: Plan, warn: Callable[[list[str]], None]) -> None:
         self._plan, self._warn = plan, warn
-        self._params = sweep_params(plan)
+        self._params, self._experiment = sweep_params(plan), plan.sweep.settings.experiment
         select = plan.sweep.settings.select
         # What changes a trial's figures starts a new parent. More seeds or grid points join this one.
         checkpoint = None
@@ -116,6 +117,7 @@ class Tracker:
     ) -> Record:
         texts = [{name: str(value) for name, value in each.items()} for each in (params, tags)]
         status = "FINISHED" if whole else "FAILED"
+        rest["experiment"] = self._experiment
         record = Record(self._plan.sweep.name, self._key, key, name, status, texts[0], texts[1], **rest)
         write_record(self._plan.root, record)
         return record
@@ -124,11 +126,12 @@ class Tracker:
         from orchestrator.tracking.mirror import Mirror
 
         try:
-            self._mirror = self._mirror or Mirror(self._plan.root, self._plan.sweep.name, self._key)
+            self._mirror = self._mirror or Mirror(self._plan.root, self._plan.sweep.name, self._key, self._experiment)
             for record in records:
                 self._mirror.copy(record)
                 if record.results:
                     self._mirror.present(record.results)
         except TrackingError as error:
             self._mirror = None
-            self._warn([f"{error} Nothing is lost: the store keeps every run."])
+            remedy = known_problem(self._experiment or self._plan.sweep.name)
+            self._warn([" ".join(filter(None, [str(error), remedy, "Nothing is lost: the store keeps every run."]))])

@@ -5,8 +5,10 @@ import json
 import os
 import shutil
 import socket
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 from urllib.parse import parse_qs
 
@@ -15,11 +17,14 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 from mlflow import MlflowClient
+from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+from mlflow.tracking._tracking_service.utils import _tracking_store_registry
 
 from orchestrator import Method, load_sweep, run_sweep, to_frame
 from orchestrator.cli import main
 from orchestrator.report.verdict import verdict
 from orchestrator.results.files import open_results
+from orchestrator.tracking.server import database_uri
 from orchestrator.tracking.views import links
 
 SEGMENTS = ("<b>*new*</b>", "[old](x) a_b")
@@ -138,6 +143,38 @@ def test_the_description_is_the_verdict_as_text_and_an_edit_of_it_stays(root, re
     client(root).set_tag(parent, NOTE, "Approved.")
     run_sweep(load_sweep(SWEEP, ["methods.focal.gamma=[0.9]"]), root, progress=False)
     assert client(root).get_run(parent).data.tags[NOTE] == "Approved."
+
+
+def test_a_plug_ins_server_keeps_the_artifacts_under_the_sweeps_experiment_also_after_a_rebuild(
+    root, tmp_path, monkeypatch
+):
+    def connect(name):
+        """As SageMaker's plug-in registers its store, but with MLflow's own behind the address."""
+        store = SqlAlchemyStore(database_uri(tmp_path / name), (tmp_path / name / "its own").as_uri())
+        monkeypatch.setitem(_tracking_store_registry._registry, "arn", lambda **_: store)
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"arn:aws:sagemaker:eu-west-1:111122223333:mlflow-app/{name}")
+
+    def check(name, trials):
+        runs = MlflowClient().search_runs([MlflowClient().get_experiment_by_name("/Users/me@x.org/a").experiment_id])
+        assert (len(runs), "study" in [run.info.run_name for run in runs]) == (1 + trials, True)
+        assert list((tmp_path / name / "its own").rglob("report.html"))
+
+    connect("first")
+    again = run_sweep(load_sweep(SWEEP, ["experiment=/Users/me@x.org/a", "methods.focal=null"]), root, progress=False)
+    assert again["stages"]["computed"] == 0
+    check("first", trials=1)
+    connect("second")
+    assert "aws sagemaker create-presigned-mlflow-app-url" in command("rebuild", root)
+    check("second", trials=3)  # the store still has the two that left the sweep
+
+
+@pytest.mark.parametrize("name", ["My Runs", "100% #1 a%20b é"])
+def test_the_database_lies_in_root_whatever_that_is_called(first, tmp_path, name):
+    root = shutil.copytree(first[0], tmp_path / name, ignore=shutil.ignore_patterns("mlflow.*"))
+    command("rebuild", root)
+    with closing(sqlite3.connect(root / "mlflow.db")) as database:
+        assert database.execute("SELECT count(*) FROM runs").fetchone() == (4,)
+    assert list(tmp_path.iterdir()) == [root]
 
 
 def test_results_turn_into_frames(results):
