@@ -113,6 +113,9 @@ class InThisProcess:
     def progress(self):
         return {}
 
+    def save_trainings(self):
+        pass  # the signal has unwound the training itself
+
     def has_room(self):
         return True
 

@@ -2,15 +2,18 @@
 
 import atexit
 import gc
+import signal
 import sys
 from typing import Any
 
 import click
 
 from orchestrator.cli import discovery, evaluation, models, results, roots, starter, sweeps
+from orchestrator.interruption import Terminated
 from trainers.errors import InputError, TrainingError
 
 BAD_INPUT, INTERRUPTED = 2, 130
+RESUME = " To resume from the last checkpoints, run the same command again."
 
 
 class _Commands(click.Group):
@@ -28,9 +31,12 @@ class _Commands(click.Group):
             click.echo(f"Error: {printable(str(error))}", err=True)
             sys.exit(BAD_INPUT if isinstance(error, InputError) else sweeps.TRIALS_FAILED)
         except KeyboardInterrupt:
-            resume = " To resume from the last checkpoints, run the same command again."
-            click.echo(f"\nInterrupted.{resume if ctx.invoked_subcommand == 'run' else ''}", err=True)
+            click.echo(f"\nInterrupted.{RESUME if ctx.invoked_subcommand == 'run' else ''}", err=True)
             sys.exit(INTERRUPTED)
+        except Terminated:
+            signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a further one must not change the exit status
+            click.echo(f"\nTerminated.{RESUME}", err=True)
+            raise
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

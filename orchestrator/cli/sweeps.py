@@ -5,6 +5,8 @@ import sys
 
 import click
 
+from orchestrator.interruption import interruptible
+
 TRIALS_FAILED = 1
 
 _sweep = click.argument("sweep")
@@ -25,6 +27,7 @@ _out = click.option(
 @_set
 @_out
 @click.option("--address", metavar="RAY", help="HOST:PORT, auto or local. Default: the cluster this is on, else local.")
+@interruptible()  # already while it imports its libraries
 def run(sweep: str, overrides: tuple[str, ...], out: str, address: str | None) -> None:
     """Run or resume a sweep, and print its results.
 

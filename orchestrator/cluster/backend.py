@@ -31,5 +31,8 @@ class Backend(Protocol):
     def progress(self) -> Mapping[str, float]:
         """The share done of each running job that has reported one."""
 
+    def save_trainings(self) -> None:
+        """Has every running training write a checkpoint and stop. It waits for them, but only so long."""
+
     def has_room(self) -> bool:
         """Whether a training can run. Raises `TrainingError` once none could for too long."""

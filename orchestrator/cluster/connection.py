@@ -3,6 +3,7 @@
 import logging
 import os
 import secrets
+import signal
 import site
 import sys
 from collections.abc import Iterator
@@ -13,7 +14,9 @@ from filelock import FileLock
 
 from orchestrator.cluster import ray_private
 from orchestrator.cluster.address import CONNECTED
+from orchestrator.cluster.janitor import killed_afterwards
 from orchestrator.cluster.log import open_log
+from orchestrator.interruption import uninterrupted
 from orchestrator.planning.resources import Node
 from trainers.data.download import cache_folder
 from trainers.errors import InputError, TrainingError, first_line
@@ -58,21 +61,42 @@ def connect(address: str | None, machine: Node, dashboard: bool, log: Path) -> I
         stack.enter_context(redirect_stdout(stream))
         terminal = sys.stderr
         stack.enter_context(redirect_stderr(stream))
-        import ray
-
-        ray_private.forbid_upload_under_uv()
+        ray_private.forbid_upload_under_uv()  # this imports Ray, which sets up its logging
         for handler in logging.getLogger("ray").handlers:
             if type(handler).__module__.startswith("ray.") and isinstance(handler, logging.StreamHandler):
                 handler.setStream(stream)
                 stack.callback(handler.setStream, terminal)
         if address != CONNECTED:
-            stack.callback(ray.shutdown)
+            processes = stack.enter_context(ExitStack())
+            stack.callback(_leave)
             if address:
                 _join(address)
             else:
-                _start(machine, dashboard)
-                stack.callback(ray_private.kill_autoscaler)
+                with uninterrupted(), _sigterm_blocked():
+                    _start(machine, dashboard)
+                    processes.enter_context(killed_afterwards(ray_private.own_processes()))
+                    ray_private.skip_grace()
         yield
+
+
+def _leave() -> None:
+    import ray
+
+    with uninterrupted():
+        ray.shutdown()
+
+
+@contextmanager
+def _sigterm_blocked() -> Iterator[None]:
+    """Processes that are started meanwhile never hear SIGTERM, and nor do their children.
+
+    Slurm and systemd send it to every process of a job at once. Ray would end its workers before they had saved.
+    """
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _join(address: str) -> None:
@@ -80,7 +104,7 @@ def _join(address: str) -> None:
 
     try:
         # Workers put the driver's working folder first on their path, where a user's own `trainers/` would win.
-        with chdir(Path(__file__).parent.parent.parent):
+        with chdir(Path(__file__).parent.parent.parent), ray_private.leaving_signals_alone():
             ray.init(address=address)
     except (ConnectionError, RuntimeError, ray.exceptions.RayError) as error:
         raise InputError(f"Cannot join the Ray cluster at {address}: {first_line(error)}") from error
@@ -97,7 +121,8 @@ def _start(machine: Node, dashboard: bool) -> None:
     aws = {"SHARED_CREDENTIALS_FILE": Path.home() / ".aws/credentials", "CONFIG_FILE": Path.home() / ".aws/config"}
     for name, default in (aws | {"EC2_METADATA_DISABLED": "true"}).items():
         inherited[f"AWS_{name}"] = os.environ.get(f"AWS_{name}", str(default))
-    with _environment(inherited), chdir(home), _explained():  # away from the user's own `trainers/`
+    # It starts away from the user's own `trainers/`.
+    with _environment(inherited), chdir(home), _explained(), ray_private.leaving_signals_alone():
         ray.init(
             address="local",
             num_cpus=machine.cpus,

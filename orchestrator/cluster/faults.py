@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from orchestrator.cluster.log import LOG_NAME
 from orchestrator.cluster.ray_private import worker_errors
+from orchestrator.stages.context import Preempted
 from orchestrator.store.damage import Damaged
 from orchestrator.store.root import RemoteStoreError
 from trainers.errors import InputError, TrainingError, first_line
@@ -26,6 +27,7 @@ class Fault(NamedTuple):
     cause: str
     transient: bool = False  # a lost worker, node or connection, which need not happen again
     damage: Damaged | None = None  # of a file that it read
+    preempted: bool = False  # its node was taken away with notice, so the try does not count
 
 
 @contextmanager
@@ -50,9 +52,11 @@ def diagnose(error: BaseException | None) -> Fault:
     if isinstance(error, RayTaskError) and error.cause is not None:
         return diagnose(error.cause)
     if inner := worker_errors(error):  # one worker's own fault makes the others lose it
-        return min(map(diagnose, inner), key=lambda fault: (fault.damage is None, fault.transient))
+        return min(map(diagnose, inner), key=lambda fault: (fault.damage is None, fault.transient, not fault.preempted))
     if isinstance(error, Damaged):
         return Fault(str(error), damage=error)
+    if isinstance(error, Preempted):
+        return Fault("its node is being taken away.", transient=True, preempted=True)
     if isinstance(error, TrainingError | InputError):
         return Fault(str(error), transient=isinstance(error, LostPeer | RemoteStoreError))
     if error is not None and not isinstance(error, RayError) and not type(error).__module__.startswith("ray."):

@@ -4,6 +4,7 @@ import gc
 import math
 import time
 import uuid
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib import import_module
@@ -13,6 +14,7 @@ import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from orchestrator.cluster.faults import named_faults
+from orchestrator.cluster.notice import Notice
 from orchestrator.planning.resources import Allocation
 from orchestrator.stages.base import Resource, Stage
 from orchestrator.stages.context import Context
@@ -76,7 +78,7 @@ def _on_gpu(stage: Stage, sent: Launch) -> None:
 
 @ray.remote(num_cpus=0, max_retries=0)
 def _with_ddp(stage: Stage, sent: Launch) -> None:
-    from ray.train import RunConfig, ScalingConfig
+    from ray.train import FailureConfig, RunConfig, ScalingConfig
     from ray.train.torch import TorchTrainer
 
     from orchestrator.cluster.rendezvous import torch_config
@@ -93,7 +95,10 @@ def _with_ddp(stage: Stage, sent: Launch) -> None:
             ),
             # Ray Train insists on a folder that all nodes share. Under a name that it knows, it would resume.
             run_config=RunConfig(
-                name=uuid.uuid4().hex, storage_path=root.path(sent.scratch), storage_filesystem=root.filesystem
+                name=uuid.uuid4().hex,
+                storage_path=root.path(sent.scratch),
+                storage_filesystem=root.filesystem,
+                failure_config=FailureConfig(max_preemption_failures=0),
             ),
         ).fit()
 
@@ -129,8 +134,9 @@ def _work(stage: Stage, sent: Launch, device: Any) -> None:
             sent.board.report.remote(stage.job, share_done)
             reported = time.monotonic()
 
-    context = replace(sent.context.of(stage), device=torch.device(device), report=report)
-    with named_faults():
+    notice = Notice(sent.board, stage.job)
+    context = replace(sent.context.of(stage), device=torch.device(device), report=report, must_stop=notice.given)
+    with named_faults(), closing(notice):
         if ray.get_runtime_context().get_node_id() != sent.driver_node:
             context = replace(context, pretrained=fetched_model(context.store, context.pretrained))
         stage.run(context)

@@ -16,20 +16,23 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from orchestrator.cluster.backend import OnEnd
 from orchestrator.cluster.board import Board
+from orchestrator.cluster.faults import diagnose
 from orchestrator.cluster.launchers import Launch, launch
+from orchestrator.cluster.lookout import look_out
+from orchestrator.cluster.ray_private import forbid_start_on_demand
 from orchestrator.cluster.survey import capacity
 from orchestrator.cluster.tasks import ray_map
 from orchestrator.config.grid import Trial
+from orchestrator.interruption import CHECKPOINTS_BY, THREADS_BY, deadline
 from orchestrator.planning.resources import Allocation, Node
 from orchestrator.planning.search import Search
 from orchestrator.stages.base import Resource, Stage
-from orchestrator.stages.context import Context
+from orchestrator.stages.context import Context, Preempted
 from orchestrator.stats.selection import Scores
 from trainers.errors import TrainingError
 
 PATIENCE_SECONDS = 15 * 60  # with too few nodes left for any training
 SURVEY_SECONDS = 5
-CLOSING_SECONDS = 30
 SPARE_TRIALS = 2  # open beyond the trainings that fit, so that a stage is ready whenever a worker comes free
 
 
@@ -54,6 +57,8 @@ class RayBackend:
         self._progress = self._board.take_progress.remote()
         self._surveyed = self._fitted = time.monotonic()
         self._fits = True
+        self._excused: set[str] = set()  # the jobs that were running when a node began to drain
+        self._in_thread(partial(look_out, self._board, node, self._closing, self._excuse), lambda _: None)
 
     def needs(self, stage: Stage) -> Mapping[str, int]:
         return self._launch.allocation.needs(stage.resource)
@@ -66,8 +71,11 @@ class RayBackend:
 
         def ended(future: Any) -> None:
             del self._tasks[stage.job]
-            self._end(future.exception(), on_end)
+            error = future.exception()
+            preempted = error and stage.job in self._excused and diagnose(error).transient
+            self._end(Preempted(str(error)) if preempted else error, on_end)
 
+        self._excused.discard(stage.job)
         self._tasks[stage.job] = task = launch(stage, self._launch)
         task.future().add_done_callback(ended)
 
@@ -88,6 +96,15 @@ class RayBackend:
         self._progress = self._board.take_progress.remote()
         return {job: share for job, share in shares.items() if job in self._tasks}
 
+    def save_trainings(self) -> None:
+        self._closing.set()  # so that Tune ends its trials meanwhile
+        until = deadline(CHECKPOINTS_BY)
+        with suppress(RayError):  # which includes a time-out
+            while (left := until - time.monotonic()) > 0:
+                if ray.get(self._board.stop_everywhere.remote(), timeout=left).isdisjoint(list(self._tasks)):
+                    return
+                time.sleep(0.1)
+
     def has_room(self) -> bool:
         """Ray would wait for ever for nodes that are gone."""
         if (now := time.monotonic()) - self._surveyed > SURVEY_SECONDS:
@@ -102,15 +119,22 @@ class RayBackend:
         return self._fits
 
     def close(self) -> None:
-        """Ends what still runs. A thread that called Ray after its shutdown would start a new one."""
+        """Ends what still runs."""
         self._closing.set()
         for task in list(self._tasks.values()):
             with suppress(RayError):
                 ray.cancel(task, force=True)
-        deadline = time.monotonic() + CLOSING_SECONDS
-        for thread in self._threads:
-            thread.join(max(0, deadline - time.monotonic()))
+        until = deadline(THREADS_BY)
+        try:
+            for thread in self._threads:
+                thread.join(max(0, until - time.monotonic()))
+        finally:
+            if any(thread.is_alive() for thread in self._threads):
+                forbid_start_on_demand()
         ray.kill(self._board)
+
+    def _excuse(self) -> None:
+        self._excused.update(list(self._tasks))
 
     def _in_thread(self, work: Callable[[], None], on_end: OnEnd) -> None:
         def run() -> None:

@@ -3,7 +3,8 @@
 Ray is imported only inside these functions, since its settings must be in place first.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 HEAD = "node:__internal_head__"  # a resource that Ray gives to the head node
@@ -23,12 +24,47 @@ def listen_on_loopback_only() -> None:
     ray_constants.ENABLE_RAY_CLUSTER = False
 
 
-def kill_autoscaler() -> None:
-    """Of the Ray that this process has started. `ray.shutdown` would wait a second for it, in vain."""
+@contextmanager
+def leaving_signals_alone() -> Iterator[None]:
+    """`ray.init` would take over SIGTERM twice: in Python, and with a native handler that aborts."""
+    from ray._private import ray_constants, utils
+
+    before = utils.set_sigterm_handler, ray_constants.RAY_DISABLE_FAILURE_SIGNAL_HANDLER
+    utils.set_sigterm_handler = lambda sigterm_handler: None
+    ray_constants.RAY_DISABLE_FAILURE_SIGNAL_HANDLER = True
+    try:
+        yield
+    finally:
+        utils.set_sigterm_handler, ray_constants.RAY_DISABLE_FAILURE_SIGNAL_HANDLER = before
+
+
+def forbid_start_on_demand() -> None:
+    """Any call to Ray after its shutdown would start a new one, with none of our settings."""
+    from ray._private import auto_init_hook
+
+    auto_init_hook.enable_auto_connect = False
+
+
+def own_processes() -> list[Any]:
+    """The `Popen` of each that `ray.init` has started."""
+    from ray._private.worker import _global_node
+
+    return [process for _, process in _global_node.live_processes()] if _global_node else []
+
+
+def skip_grace() -> None:
+    """`ray.shutdown` would send each of those SIGTERM, which they do not hear, and wait a second."""
     from ray._private.worker import _global_node
 
     if _global_node:
-        _global_node.kill_monitor(check_alive=False)
+        _global_node.kill_all_processes = lambda **_: None
+
+
+def draining_nodes() -> set[str]:
+    """The ids of the nodes that Ray is about to give up."""
+    from ray._private.state import state
+
+    return set(state.get_draining_nodes())
 
 
 def torch_backend() -> Any:

@@ -11,6 +11,7 @@ from orchestrator.config.grid import Trial
 from orchestrator.config.sweep import Sweep
 from orchestrator.execution.engine import Execution
 from orchestrator.execution.progress import Progress
+from orchestrator.interruption import interruptible, uninterrupted
 from orchestrator.planning.plan import Plan, plan_sweep
 from orchestrator.planning.resources import allocate, this_machine
 from orchestrator.report.publishing import PAGE_NAME, publish_page
@@ -38,18 +39,19 @@ def run_sweep(
     """Computes what the store under `out` lacks, and returns the content of `results.json`.
 
     Raises `InputError` for a fault in the input, and `OSError` if `out` fails midway. A trial that fails
-    raises nothing: see its `status`.
+    raises nothing: see its `status`. After SIGTERM, it saves the running trainings and raises `SystemExit(143)`.
     """
     return execute_sweep(sweep, out, address, progress).to_json()
 
 
 def execute_sweep(sweep: Sweep, out: str | Path, address: str | None = None, progress: bool = True) -> Results:
     """Runs a sweep as `run_sweep` does, and returns its results as a typed object."""
-    address = cluster_address(address)
-    plan = plan_sweep(sweep, out)
-    plan.root.check_writable(sweep.name, STORE)
-    with References(plan) as references:
-        return _execute(plan, references, address, progress)
+    with interruptible():
+        address = cluster_address(address)
+        plan = plan_sweep(sweep, out)
+        plan.root.check_writable(sweep.name, STORE)
+        with References(plan) as references:
+            return _execute(plan, references, address, progress)
 
 
 def _execute(plan: Plan, references: References, address: str | None, progress: bool) -> Results:
@@ -77,13 +79,14 @@ def _execute(plan: Plan, references: References, address: str | None, progress: 
             )
             if every_trial:
                 write_predictions(part, outcome)
-            tracker.log_trial(outcome)
+            with uninterrupted():  # or the trial's run might stay open
+                tracker.log_trial(outcome)
             if not cause:
                 display.offer(str(trial), ranked_score(outcome.metrics["validation"].to_json(), select))
 
         # The data's warnings come before the wait, as well as under the table.
         display.warn(warnings + (data_warnings(plan, checks) if has_work else []))
-        execution = Execution(plan, address, display, record, meanwhile=tracker.open)
+        execution = Execution(plan, address, display, record, meanwhile=tracker.open, on_stop=tracker.interrupted)
 
         def complete() -> tuple[list[Trial], Results, str | None]:
             trials = execution.run()
@@ -109,7 +112,8 @@ def _execute(plan: Plan, references: References, address: str | None, progress: 
 
         trials, results, page = despite_damage(complete, plan.distrust)
         results = tracker.log_sweep(results, trials, page)
-        write_results(plan.root, results, output_hashes(folder, results, *[PAGE_NAME] * bool(page)))
+        with uninterrupted():
+            write_results(plan.root, results, output_hashes(folder, results, *[PAGE_NAME] * bool(page)))
     claim(plan.root, sweep.name, [step.stage.key for step in plan.new_steps(execution.failed) if step.stage])
     return results
 

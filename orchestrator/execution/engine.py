@@ -13,6 +13,7 @@ from orchestrator.cluster.faults import MEMORY_ADVICE, Fault, diagnose
 from orchestrator.config.grid import Trial
 from orchestrator.execution.progress import Progress
 from orchestrator.execution.scheduler import LEFT_NOTHING, Ended, Scheduler
+from orchestrator.interruption import check_interruption, uninterrupted
 from orchestrator.planning.plan import Plan
 from orchestrator.stages.base import Resource, Stage
 from orchestrator.stages.model_files import model_stage
@@ -29,6 +30,7 @@ class Execution:
     """`on_ended` hears of each trial once, with the cause if it failed.
 
     `meanwhile` is called while the workers import their libraries, when the driver would only wait.
+    `on_stop` is called while trainings write their checkpoints, if the run is interrupted.
     """
 
     def __init__(
@@ -38,9 +40,10 @@ class Execution:
         progress: Progress,
         on_ended: OnEnded,
         meanwhile: Callable[[], None] = lambda: None,
+        on_stop: Callable[[], None] = lambda: None,
     ) -> None:
         self._plan, self._address, self._progress, self._on_ended = plan, address, progress, on_ended
-        self._meanwhile = meanwhile
+        self._meanwhile, self._on_stop = meanwhile, on_stop
         self._computed: dict[str, Stage] = {}
         self._claimed = {model_stage(model).key for model in plan.models}
         self._names: dict[str, str] = {}  # for each job, a trial that needs it
@@ -67,8 +70,15 @@ class Execution:
         if not search.finished:
             with attach(self._plan, self._address, self._progress.doing) as backend:
                 backend.search(search, partial(self._soon, self._add), partial(self._soon, self._search_ended))
-                self._meanwhile()  # only now, or Tune's trials might take the workers that have warmed up
-                self._loop(backend)
+                try:
+                    with uninterrupted():
+                        self._meanwhile()  # only now, or Tune's trials might take the workers that have warmed up
+                    self._loop(backend)
+                except KeyboardInterrupt:
+                    self._progress.doing("Saving checkpoints")
+                    self._on_stop()
+                    backend.save_trainings()
+                    raise
         while self._unrecorded:
             self._on_ended(*self._unrecorded.popleft())
         return search.trials()
@@ -86,6 +96,7 @@ class Execution:
         retries = self._plan.sweep.settings.resources.retries
         self._scheduler = scheduler = Scheduler(self._missing, backend.needs, backend.capacity, retries)
         while self._searching or not scheduler.idle:
+            check_interruption()
             for stage in scheduler.start():
                 if stage.is_stored(self._plan.store):  # by another run, in the meantime
                     self._soon(scheduler.succeed, stage)
@@ -136,12 +147,12 @@ class Execution:
             return
         if isinstance(error, StoreError) and stage.resource is Resource.DRIVER:
             raise error
-        cause, transient, damage = diagnose(error) if error else Fault(LEFT_NOTHING)
+        cause, transient, damage, preempted = diagnose(error) if error else Fault(LEFT_NOTHING)
         if not error and (names := self._plan.store.damaged(stage.id)):  # as soon as it was written
             damage = self._plan.store.met_damage(stage.id, names[0])
         if damage:
             raise damage
-        if transient and self._scheduler.lose(stage):
+        if transient and self._scheduler.lose(stage, counted=not preempted):
             self._progress.warn([f"{self._names[stage.job]}: {cause} It will go on from its last checkpoint."])
             return
         if transient:

@@ -80,12 +80,12 @@ class Scheduler(Generic[Trial]):
         for trial, own in self._close(stage, cause).trials.items():
             self._end(trial, own.error_prefix + cause)
 
-    def lose(self, stage: Stage) -> bool:
+    def lose(self, stage: Stage, counted: bool = True) -> bool:
         """Puts a stage whose worker was lost back in the queue. False if it has had all its tries, and must fail."""
         job = self._jobs[stage.job]
-        if self._losses[stage.job] == self._retries:
+        if counted and self._losses[stage.job] == self._retries:
             return False
-        self._losses[stage.job] += 1
+        self._losses[stage.job] += counted
         job.running = False
         self._free.update(self._needs(stage))
         if not job.trials:

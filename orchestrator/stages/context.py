@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from detection.fan_out import Mapper
 from orchestrator.config.selection import Selection
 from orchestrator.store.stages import StageId, Store
+from trainers.errors import TrainingError
 from trainers.metrics.truth import GroundTruth
 from trainers.models.pretrained import Pretrained
 
@@ -16,6 +17,10 @@ if TYPE_CHECKING:
 
     from orchestrator.stages.base import Stage
     from trainers.training.distributed import ProcessGroup
+
+
+class Preempted(TrainingError):
+    """A stage was stopped, or its node taken away, through no fault of its own."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +38,7 @@ class Context:
     checkpoint_seconds: float = math.inf
     device: "torch.device | None" = None  # by default a GPU, if there is one
     report: Callable[[float], None] = lambda share_done: None
+    must_stop: Callable[[], bool] = lambda: False  # a training then writes a checkpoint, and raises `Preempted`
     map: Mapper = map
 
     def of(self, stage: "Stage") -> "Context":

@@ -48,7 +48,8 @@ class Twins(Training):
         store, group, model, seed = context.store, context.process_group(), self.untrained(context), self.spec["seed"]
         for weights in model.last_layer.parameters():  # so that no label is flipped before anything is learnt
             weights.detach().zero_()
-        twin, saved = copy.deepcopy(model), Checkpoints(store, self.id, group, context.checkpoint_seconds)
+        twin = copy.deepcopy(model)
+        saved = Checkpoints(store, self.id, group, context.checkpoint_seconds, context.must_stop)
         with InputReader(context, model) as reader:
             splits = [reader.read(self.prepare, split) for split in _SPLITS]
             task = TrainingTask(

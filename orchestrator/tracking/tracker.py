@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from orchestrator.config.grid import Trial
 from orchestrator.config.models import dotted, model_key
+from orchestrator.interruption import stopping
 from orchestrator.planning.plan import Plan
 from orchestrator.results.outcome import Outcome
 from orchestrator.results.records import Results
@@ -57,9 +58,18 @@ class Tracker:
             self._copy([])
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        if kind is not None and self._mirror:
+        if kind is not None:
+            self._end("KILLED" if kind is KeyboardInterrupt or stopping() else "FAILED")
+
+    def interrupted(self) -> None:
+        """Marks the sweep's run now, since leaving the cluster may take all the time that is left."""
+        self._end("KILLED")
+
+    def _end(self, status: str) -> None:
+        mirror, self._mirror = self._mirror, None
+        if mirror:
             with suppress(TrackingError):
-                self._mirror.end("KILLED" if kind is KeyboardInterrupt else "FAILED")
+                mirror.end(status)
 
     def log_trial(self, outcome: Outcome) -> None:
         trial, fold = outcome.trial, {"fold": outcome.trial.fold} if outcome.trial.fold else {}

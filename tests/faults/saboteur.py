@@ -3,17 +3,20 @@
 import json
 import os
 import signal
+import threading
 import time
 from pathlib import Path
 
 import ray
 import torch
 
+from orchestrator.cluster.notice import THREAD_NAME
+from orchestrator.stages.training.checkpoints import SLOW_STEP_SECONDS
 from trainers.methods.group_dro import GroupDRO
 from trainers.methods.jtt_denoised import JTTDenoised
 
 ORDERS = Path("ORDERS")  # filled in by the tests
-STEP = 25
+STEP = 25  # of an order, unless it ends in " at step N"
 PAUSE_STEP, PAUSE_SECONDS = 20, 1.3  # before an order, so that even one of `Study.FEW_CHECKPOINTS` is due
 SEEN = []  # the steps that this process has taken
 
@@ -39,19 +42,31 @@ def obey(batch):
     SEEN.append(step)
     if step == PAUSE_STEP and any(ORDERS.glob("*.order")):
         time.sleep(PAUSE_SECONDS)
-    last = not torch.distributed.is_initialized() or torch.distributed.get_rank() == 1
-    if step == STEP and last and (orders := sorted(ORDERS.glob("*.order"))):
-        try:
-            action = orders[0].read_text()
-            orders[0].unlink()
-        except FileNotFoundError:  # another training has taken it
-            return
-        if action == "die":
-            os.kill(os.getpid(), signal.SIGKILL)
-        where = {"node": ray.get_runtime_context().get_node_id(), "first step": SEEN[0]}
-        (ORDERS / ".reached").write_text(json.dumps(where))
-        (ORDERS / ".reached").replace(ORDERS / "reached")
-        if action == "exhaust memory":
-            torch.empty(2**60, dtype=torch.uint8)
-        while action == "wait" and (ORDERS / "reached").exists():
-            time.sleep(0.1)
+    if not (action := take_order(step)):
+        return
+    if action == "die":
+        os.kill(os.getpid(), signal.SIGKILL)
+    where = {"node": ray.get_runtime_context().get_node_id(), "first step": SEEN[0]}
+    (ORDERS / ".reached").write_text(json.dumps(where))
+    (ORDERS / ".reached").replace(ORDERS / "reached")
+    if action == "exhaust memory":
+        torch.empty(2**60, dtype=torch.uint8)
+    while action == "wait" and (ORDERS / "reached").exists():
+        time.sleep(0.1)
+    while action == "await notice" and THREAD_NAME in [thread.name for thread in threading.enumerate()]:
+        time.sleep(0.1)
+
+
+def take_order(step):
+    """The first order, if it is for this step. Under DDP, the second worker takes it."""
+    try:
+        order = min(ORDERS.glob("*.order"))
+        action, _, at = order.read_text().partition(" at step ")
+        if action == "await notice" and step == int(at) - 1:
+            time.sleep(1.5 * SLOW_STEP_SECONDS)
+        if step == int(at or STEP) and (not torch.distributed.is_initialized() or torch.distributed.get_rank() == 1):
+            order.unlink()
+            return action
+    except (ValueError, FileNotFoundError):  # there is none, or another training has taken it
+        pass
+    return None

@@ -16,8 +16,9 @@ from pathlib import Path
 import psutil
 import pytest
 from huggingface_hub.constants import HF_HOME
+from mlflow import MlflowClient
 
-from orchestrator.tracking.server import QUIET
+from orchestrator.tracking.server import QUIET, database_uri
 
 pytestmark = pytest.mark.slow
 
@@ -47,6 +48,15 @@ def finish(process, status=0):
     output = process.communicate(timeout=400)[0]
     assert (process.returncode, "Traceback" in output) == (status, False), output
     return output
+
+
+def read_until(process, text):
+    """Byte by byte, so that `finish` gets all the rest."""
+    output = b""
+    while not output.endswith(text.encode()):
+        byte = os.read(process.stdout.fileno(), 1)
+        assert byte, output
+        output += byte
 
 
 def descendants(marker):
@@ -83,28 +93,71 @@ def test_a_driver_killed_in_each_kind_of_stage(study, start, marked, tmp_path):
         for kind in reached:
             assert any(not (stage / "manifest.json").exists() for stage in out.glob(f"store/{kind}/*"))
         kinds -= reached
+    assert left_running(tmp_path) == []
     study.run(out, *study.EVERY_STAGE)
     study.check(out, unbroken)
 
 
-@pytest.mark.parametrize("workers", WORKERS)
-def test_ctrl_c_leaves_no_process_and_the_same_command_resumes(study, start, marked, tmp_path, workers):
-    """Under DDP, a killed worker comes first. Neither fault costs more than the steps since the checkpoint."""
-    overrides = study.DDP if workers == 2 else ()
-    unbroken = study.unbroken(*overrides)
-    study.order(*["die"] * (workers == 2), "wait")
-    reached = study.reached(driver := start(study.command(tmp_path, *overrides), env=marked))
-    assert len(descendants(tmp_path)) > 4
-    os.killpg(driver.pid, signal.SIGINT)  # as a terminal does
-    assert "run the same command again" in (output := finish(driver, 130))
-    assert [process.cmdline() for process in psutil.wait_procs(descendants(tmp_path), timeout=2)[1]] == []
+def left_running(marker):
+    """Left to themselves, Ray's agents take over a minute to notice that the rest of it is gone."""
+    until = time.monotonic() + 20
+    while (left := descendants(marker)) and time.monotonic() < until:
+        time.sleep(0.2)
+    return [process.cmdline() for process in left]
 
-    finish(start(study.command(tmp_path, *overrides)))
+
+def stopped(driver, status, marker):
+    """Checks how a driver has ended, whose ROOT is `marker`."""
+    assert "run the same command again" in finish(driver, status)
+    assert left_running(marker) == []
+    client = MlflowClient(database_uri(marker))
+    (run,) = client.search_runs([client.get_experiment_by_name("study").experiment_id])
+    assert run.info.status == "KILLED"
+    client.update_run(run.info.run_id, "RUNNING")  # for the next check
+
+
+def terminate_all(driver, marker):
+    """As Slurm and systemd do. The driver also hears it from the script that started it."""
+    processes = descendants(marker)
+    assert len(processes) > 4
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.terminate()
+    read_until(driver, "Saving checkpoints")
+    driver.terminate()
+
+
+@one_worker
+def test_ctrl_c_and_sigterm_lose_no_step_and_leave_no_process(study, start, marked, tmp_path):
+    unbroken, command = study.unbroken(), study.command(tmp_path, "resources.checkpoint_minutes=60")
+    study.order("await notice at step 13", "await notice at step 27")
+    study.reached(driver := start(command, env=marked))
+    study.release()
+    os.killpg(driver.pid, signal.SIGINT)  # as a terminal does
+    stopped(driver, 130, tmp_path)
+
+    driver = start(command, env=marked)
+    assert study.reached(driver)["first step"] == 14
+    terminate_all(driver, tmp_path)
+    stopped(driver, 143, tmp_path)
+
+    finish(start(command))
+    assert study.check(tmp_path, unbroken)[0].data.tags["resumed_from_step"] == "27"
+
+
+@ddp
+def test_under_ddp_a_killed_worker_loses_the_steps_since_a_checkpoint_and_sigterm_none(study, start, marked, tmp_path):
+    unbroken, command = study.unbroken(*study.DDP), study.command(tmp_path, *study.DDP)
+    study.order("die", "await notice at step 22")
+    driver = start(command, env=marked)
+    assert study.reached(driver)["first step"] == 21
+    read_until(driver, "It will go on from its last checkpoint")
+    terminate_all(driver, tmp_path)
+    stopped(driver, 143, tmp_path)
+
+    finish(start(command))
     (run,) = study.check(tmp_path, unbroken)
-    assert int(run.data.tags["resumed_from_step"]) > 0
-    if workers == 2:
-        assert "It will go on from its last checkpoint" in output
-        assert (reached["first step"], run.data.tags["workers"], run.data.tags["resumed_from_step"]) == (21, "2", "20")
+    assert (run.data.tags["workers"], run.data.tags["resumed_from_step"]) == ("2", "22")
 
 
 @every_stage
@@ -173,7 +226,7 @@ def test_a_tracking_server_that_goes_down_midway_and_is_down_at_the_start(study,
 
 @pytest.fixture
 def three_nodes(start, marked, tmp_path):
-    """Gives the environment in which to join them, and a function that removes a node."""
+    """Gives the environment in which to join them, and a function that drains or removes a node."""
     (tmp_path / "ray_bootstrap_config.yaml").write_text("{}")  # stops Ray's probes of cloud metadata addresses
     environment = marked | {
         "HOME": str(tmp_path),
@@ -188,32 +241,40 @@ def three_nodes(start, marked, tmp_path):
     # The nodes do not have the driver's model cache.
     nodes = start(script, env=environment | {"HF_HOME": str(tmp_path)}, stdin=subprocess.PIPE, stderr=None)
 
-    def remove(node):
-        print(node, file=nodes.stdin, flush=True)
-        assert nodes.stdout.readline() == "removed\n"
+    def tell(verb, node):
+        print(verb, node, file=nodes.stdin, flush=True)
+        assert nodes.stdout.readline() == "done\n"
 
-    yield environment | {"RAY_ADDRESS": nodes.stdout.readline().strip()}, remove
+    yield environment | {"RAY_ADDRESS": nodes.stdout.readline().strip()}, tell
     nodes.communicate(timeout=60)
 
 
 @pytest.mark.parametrize("workers", WORKERS)
-def test_a_removed_nodes_training_goes_on_at_another(study, start, three_nodes, tmp_path, workers):
-    (environment, remove), overrides = three_nodes, study.DDP if workers == 2 else ()
+def test_a_training_goes_on_after_its_node_is_drained_and_another_removed(study, start, three_nodes, tmp_path, workers):
+    """The removal uses up the only retry."""
+    (environment, tell), overrides = three_nodes, study.DDP if workers == 2 else ()
     unbroken = study.unbroken(*overrides)
-    study.order("wait")
-    driver = start(study.command(tmp_path / "runs", *overrides), env=environment)
-    remove(study.reached(driver)["node"])
-    assert "It will go on from its last checkpoint" in finish(driver)
-    assert int(study.check(tmp_path / "runs", unbroken)[0].data.tags["resumed_from_step"]) > 0
+    study.order("await notice at step 11", "wait")
+    command = study.command(tmp_path / "runs", *overrides, "resources.retries=1", study.FEW_CHECKPOINTS)
+    drained = study.reached(driver := start(command, env=environment))["node"]
+    study.release()
+    tell("drain", drained)
+    reached = study.reached(driver)
+    assert (reached["node"] != drained, reached["first step"]) == (True, 12)
+    tell("remove", reached["node"])
+    output = finish(driver)
+    assert "its node is being taken away. It will go on" in output
+    assert "was lost. It will go on from its last checkpoint" in output or "lost touch" in output
+    assert int(study.check(tmp_path / "runs", unbroken)[0].data.tags["resumed_from_step"]) >= 20
 
 
 def test_a_cluster_that_stays_too_small_ends_the_run(study, start, three_nodes, tmp_path):
-    environment, remove = three_nodes
+    environment, tell = three_nodes
     impatient = "import orchestrator.cluster.ray_backend as t, orchestrator.cli as c; t.PATIENCE_SECONDS = 20; c.main()"
     study.order("wait")
     arguments = study.command(tmp_path / "runs", *study.DDP, "resources.cpus_per_worker=2")[1:]
     driver = start([sys.executable, "-c", impatient, *arguments], env=environment)
-    remove(study.reached(driver)["node"])
+    tell("remove", study.reached(driver)["node"])
     output = finish(driver, 1)
     assert "Waiting for lost nodes" in output
     assert "too few nodes for a training" in output

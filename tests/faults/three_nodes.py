@@ -1,8 +1,13 @@
-"""Holds a head without CPUs and two workers. Prints its address, and removes each node whose id it reads."""
+"""Holds a head without CPUs and two workers. Prints its address, and obeys each line that it reads.
+
+`remove ID` kills a node. `drain ID` gives it notice, as a cloud does, and adds another.
+"""
 
 import sys
 
+from ray._raylet import GcsClient
 from ray.cluster_utils import Cluster
+from ray.core.generated.autoscaler_pb2 import DRAIN_NODE_REASON_PREEMPTION
 
 if __name__ == "__main__":
     small = {"object_store_memory": 10**8, "num_gpus": 0}
@@ -10,6 +15,12 @@ if __name__ == "__main__":
     nodes = {node.node_id: node for node in (cluster.add_node(num_cpus=2, **small) for _ in range(2))}
     print(cluster.address, flush=True)
     for line in sys.stdin:
-        cluster.remove_node(nodes[line.strip()], allow_graceful=False)
-        print("removed", flush=True)
+        verb, node_id = line.split()
+        if verb == "drain":
+            added = cluster.add_node(num_cpus=2, **small)
+            nodes[added.node_id] = added
+            assert GcsClient(cluster.address).drain_node(node_id, DRAIN_NODE_REASON_PREEMPTION, "a test", 0)[0]
+        else:
+            cluster.remove_node(nodes[node_id], allow_graceful=False)
+        print("done", flush=True)
     cluster.shutdown()

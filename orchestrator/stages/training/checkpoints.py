@@ -2,12 +2,14 @@
 
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from hashlib import sha256
 from typing import Any
 
 import numpy as np
 
+from orchestrator.stages.context import Preempted
 from orchestrator.store.root import RemoteStoreError
 from orchestrator.store.stages import StageId, Store
 from trainers.training.distributed import ProcessGroup
@@ -16,6 +18,7 @@ from trainers.training.snapshot import pack, unpack
 CHECKPOINT = ".checkpoint"
 CHECKPOINT_FORMAT = 1
 AGREEMENT_STEPS = 10  # workers must agree that one is due, which makes them wait for each other
+SLOW_STEP_SECONDS = 0.2  # from which they ask after every step whether to stop
 
 
 @dataclass
@@ -29,11 +32,22 @@ class History:
 
 
 class Checkpoints:
-    """Saves a training's state every `seconds`, and restores it after a crash."""
+    """Saves a training's state every `seconds`, and restores it after a crash.
 
-    def __init__(self, store: Store, stage: StageId, process_group: ProcessGroup, seconds: float) -> None:
+    Once any worker `must_stop`, it saves, and raises `Preempted` in all of them.
+    """
+
+    def __init__(
+        self,
+        store: Store,
+        stage: StageId,
+        process_group: ProcessGroup,
+        seconds: float,
+        must_stop: Callable[[], bool] = lambda: False,
+    ) -> None:
         self._store, self._stage, self._group, self._seconds = store, stage, process_group, seconds
-        self._saved = time.monotonic()
+        self._saved = self._stepped = time.monotonic()
+        self._must_stop, self._stopping, self._slow = must_stop, False, True
         self.history, self.resumed_from = History(), 0
         self.warnings: list[str] = []
         self._path, self._can_save = f"{store.folder(stage)}/{CHECKPOINT}", True
@@ -57,13 +71,24 @@ class Checkpoints:
         return dict(saved["loop"])
 
     def due(self, step: int) -> bool:
-        if self._group.size > 1 and step % AGREEMENT_STEPS:
+        now, regular = time.monotonic(), self._group.size == 1 or step % AGREEMENT_STEPS == 0
+        slow, self._stepped = now - self._stepped > SLOW_STEP_SECONDS, now
+        if not (regular or self._slow):
             return False
-        return self._group.gather(self._can_save and time.monotonic() - self._saved >= self._seconds)[0]
+        due = regular and self._can_save and now - self._saved >= self._seconds
+        votes = self._group.gather((due, slow, self._must_stop()))
+        due, self._slow, _ = votes[0]
+        self._stopping = any(stop for *_, stop in votes)
+        return due or self._stopping
 
     def save(self, state: dict[str, Any]) -> None:
-        if self._group.rank != 0:
-            return
+        if self._group.rank == 0:
+            self._write(state)
+        if self._stopping:
+            self._group.gather(None)  # as soon as one worker raises, Ray Train ends the others
+            raise Preempted(f"it was stopped after step {state['step']}.")
+
+    def _write(self, state: dict[str, Any]) -> None:
         so_far = {"history": vars(self.history), "written": self._store.written(self._stage)}
         try:
             content = pack({"format": CHECKPOINT_FORMAT, "loop": state, **so_far}, self._group.device)

@@ -51,7 +51,7 @@ def _task(stage: Training, store: Store, reader: InputReader) -> TrainingTask:
 
 def _train(model: Classifier, stage: Training, task: TrainingTask, context: Context, scored: dict[str, Tokens]) -> None:
     store, group = context.store, context.process_group()
-    saved = Checkpoints(store, stage.id, group, context.checkpoint_seconds)
+    saved = Checkpoints(store, stage.id, group, context.checkpoint_seconds, context.must_stop)
     for state in train(model, task, group, saved):
         history = saved.history
         history.curve.append({"step": state.step, "loss": state.loss, "lr": state.lr, "time": time.time()})

@@ -23,11 +23,11 @@ def test_one_file_has_every_private_name_of_rays():
 
 def test_the_installed_ray_still_has_the_settings_that_it_changes():
     """To set a name that Ray has dropped would raise nothing, and Ray would listen on the network."""
-    from ray._private import ray_constants
+    from ray._private import auto_init_hook, node, ray_constants, utils
 
     tree = ast.parse(Path(ray_private.__file__).read_text("utf-8"))
     targets = [target for node in ast.walk(tree) if isinstance(node, ast.Assign) for target in node.targets]
     changed = {target.attr for target in targets if isinstance(target, ast.Attribute)}
-    defined = Path(ray_constants.__file__).read_text("utf-8")
-    assert len(changed) == 2
-    assert all(f"\n{name} = " in defined for name in changed)
+    defined = "".join(Path(each.__file__).read_text("utf-8") for each in (auto_init_hook, node, ray_constants, utils))
+    assert len(changed) == 6
+    assert all(f"\n{name} = " in defined or f"def {name}(" in defined for name in changed)

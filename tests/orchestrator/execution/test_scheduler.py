@@ -73,6 +73,16 @@ def test_a_lost_stage_starts_again_at_once_until_its_tries_run_out():
     assert not scheduler.lose(lost)
 
 
+def test_a_preempted_stage_uses_up_no_try_and_needs_none():
+    preempted = node("preempted")
+    scheduler = Bench({"a": [[preempted]]}).add_all()
+    for counted in (False, False, True, False):
+        assert names(scheduler.start()) == ["preempted"]
+        assert scheduler.lose(preempted, counted)
+    scheduler.start()
+    assert not scheduler.lose(preempted)
+
+
 def test_a_shared_stage_outlives_the_failed_trial_that_first_asked_for_it():
     diverges, judge, healthy = node("diverges"), node("judge"), node("healthy")
     bench = Bench({"first": [[diverges, judge]], "second": [[healthy, judge]]})
