@@ -116,8 +116,8 @@ class InThisProcess:
     def save_trainings(self):
         pass  # the signal has unwound the training itself
 
-    def has_room(self):
-        return True
+    def waiting(self):
+        return None
 
 
 @pytest.fixture(scope="session")

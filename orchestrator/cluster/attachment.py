@@ -41,17 +41,19 @@ def attach(plan: Plan, address: str | None, doing: Callable[[str], None]) -> Ite
             from orchestrator.cluster.launchers import warm_up
             from orchestrator.cluster.ray_backend import RayBackend
             from orchestrator.cluster.survey import capacity, check_nodes
+            from orchestrator.cluster.waiting import wait_for_node
 
             nodes = capacity() if address else [machine]
             allocation = allocate(resources, nodes, plan.trials, footprint(plan))
             if not address:  # a cluster may have other work, and would start nodes for this
                 warm_up(allocation, sum(stage_types()[step.name].resource in _ON_WORKERS for step in plan.new_steps()))
             if len(nodes) > 1:
-                doing("Checking the nodes, and starting one if none can train")
+                wait_for_node(allocation, resources.wait_minutes, doing)
+                doing("Checking the nodes")
                 check_nodes(root, scratch, allocation)
             for model in plan.models if address else ():  # other nodes may yet join
                 publish_model(plan.store, model)
-            with closing(RayBackend(context_of(plan), allocation, nodes, scratch)) as backend:
+            with closing(RayBackend(context_of(plan), allocation, nodes, scratch, resources.wait_minutes)) as backend:
                 yield backend
     finally:
         with suppress(OSError):

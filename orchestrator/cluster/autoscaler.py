@@ -1,13 +1,15 @@
-"""The nodes that a cluster can grow to, from the file that `ray up` leaves on its head."""
+"""The nodes that a cluster can grow to, from the file that `ray up` leaves on its head, and why they do not come."""
 
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
 
+from orchestrator.cluster.ray_private import AutoscalerState
 from orchestrator.planning.resources import Node
 
 AMPLE_MEMORY = 1e15  # where a node type does not say
+LONGEST_REASON = 400
 
 
 def launch_config() -> dict[str, Any]:
@@ -26,3 +28,25 @@ def still_to_come(workers: list[Node], config: dict[str, Any]) -> list[Node]:
         present = sum((each.cpus, each.gpus) == (node.cpus, node.gpus) for each in workers)
         coming += [node] * (min(most, overall) - present) if node.cpus else []
     return sorted(coming, key=lambda node: (-node.gpus, -node.cpus))[: max(0, overall - len(workers))]
+
+
+def launch_problem(state: AutoscalerState) -> str | None:
+    """A sentence on what last went wrong, as the autoscaler tells it."""
+    if crash := state.crash.strip().splitlines():
+        return f"The autoscaler has stopped: {_sentence(crash[-1])}"
+    records = (state.report.get("node_availability_summary") or {}).get("node_availabilities", {}).values()
+    if refused := [each for each in records if not each["is_available"]]:
+        last = max(refused, key=lambda each: each["last_checked_timestamp"])
+        cause = "{category}: {description}".format_map(last["unavailable_node_information"])
+        return f"The autoscaler's last error: launching {last['node_type']!r} failed with {_sentence(cause)}"
+    # Its second version puts the cloud's answer only in its log, which is on the head.
+    logged = [line[line.index("Failed to launch") :] for line in state.log.splitlines() if "Failed to launch" in line]
+    if failed := [line for line in logged if "request id" not in line] or state.failed_launches:
+        return f"The autoscaler's last error: {_sentence(failed[-1])}"
+    if lost := state.report.get("failed_nodes"):
+        return f"The autoscaler lost a {lost[0][1]!r} node, or could not set it up. `ray monitor` shows its log."
+    return None
+
+
+def _sentence(text: str) -> str:
+    return " ".join(text.split())[:LONGEST_REASON].rstrip(".:") + "."

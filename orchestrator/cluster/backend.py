@@ -34,5 +34,5 @@ class Backend(Protocol):
     def save_trainings(self) -> None:
         """Has every running training write a checkpoint and stop. It waits for them, but only so long."""
 
-    def has_room(self) -> bool:
-        """Whether a training can run. Raises `TrainingError` once none could for too long."""
+    def waiting(self) -> str | None:
+        """What to show while a stage waits for nodes. Raises `TrainingError` once that has taken too long."""

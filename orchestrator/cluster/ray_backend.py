@@ -20,8 +20,8 @@ from orchestrator.cluster.faults import diagnose
 from orchestrator.cluster.launchers import Launch, launch
 from orchestrator.cluster.lookout import look_out
 from orchestrator.cluster.ray_private import forbid_start_on_demand
-from orchestrator.cluster.survey import capacity
 from orchestrator.cluster.tasks import ray_map
+from orchestrator.cluster.waiting import SURVEY_SECONDS, Patience
 from orchestrator.config.grid import Trial
 from orchestrator.interruption import CHECKPOINTS_BY, THREADS_BY, deadline
 from orchestrator.planning.resources import Allocation, Node
@@ -31,15 +31,15 @@ from orchestrator.stages.context import Context, Preempted
 from orchestrator.stats.selection import Scores
 from trainers.errors import TrainingError
 
-PATIENCE_SECONDS = 15 * 60  # with too few nodes left for any training
-SURVEY_SECONDS = 5
 SPARE_TRIALS = 2  # open beyond the trainings that fit, so that a stage is ready whenever a worker comes free
 
 
 class RayBackend:
     """Implements `Backend`. `scratch` is a folder in ROOT for Ray Train's own files."""
 
-    def __init__(self, context: Context, allocation: Allocation, nodes: list[Node], scratch: str) -> None:
+    def __init__(
+        self, context: Context, allocation: Allocation, nodes: list[Node], scratch: str, wait_minutes: float
+    ) -> None:
         from orchestrator.cluster.tuning import Tuning
 
         self.capacity: Mapping[str, int] = allocation.capacity(nodes)
@@ -55,8 +55,9 @@ class RayBackend:
         self._threads: list[threading.Thread] = []
         self._tasks: dict[str, ray.ObjectRef[None]] = {}  # by job, while they run
         self._progress = self._board.take_progress.remote()
-        self._surveyed = self._fitted = time.monotonic()
-        self._fits = True
+        self._patience, self._surveyed = Patience(allocation, wait_minutes), time.monotonic()
+        self._running: dict[str, Resource] = {}  # by job
+        self._waiting: str | None = None
         self._excused: set[str] = set()  # the jobs that were running when a node began to drain
         self._in_thread(partial(look_out, self._board, node, self._closing, self._excuse), lambda _: None)
 
@@ -64,16 +65,21 @@ class RayBackend:
         return self._launch.allocation.needs(stage.resource)
 
     def start(self, stage: Stage, on_end: OnEnd) -> None:
+        def finish(error: BaseException | None) -> None:
+            del self._running[stage.job]
+            on_end(error)
+
+        self._running[stage.job] = stage.resource
         if stage.resource in (Resource.DRIVER, Resource.FAN_OUT):
             context = replace(self._launch.context.of(stage), map=partial(ray_map, stop=self._closing))
-            self._in_thread(partial(stage.run, context), on_end)
+            self._in_thread(partial(stage.run, context), finish)
             return
 
         def ended(future: Any) -> None:
             del self._tasks[stage.job]
             error = future.exception()
             preempted = error and stage.job in self._excused and diagnose(error).transient
-            self._end(Preempted(str(error)) if preempted else error, on_end)
+            self._end(Preempted(str(error)) if preempted else error, finish)
 
         self._excused.discard(stage.job)
         self._tasks[stage.job] = task = launch(stage, self._launch)
@@ -105,18 +111,11 @@ class RayBackend:
                     return
                 time.sleep(0.1)
 
-    def has_room(self) -> bool:
-        """Ray would wait for ever for nodes that are gone."""
-        if (now := time.monotonic()) - self._surveyed > SURVEY_SECONDS:
-            allocation = self._launch.allocation
-            self._fits = allocation.fits_on(*capacity(), workers=allocation.workers)
-            self._surveyed, self._fitted = now, now if self._fits else self._fitted
-            if now - self._fitted > PATIENCE_SECONDS:
-                raise TrainingError(
-                    f"for {PATIENCE_SECONDS / 60:.0f} minutes the cluster has had too few nodes for a training. "
-                    "Add nodes or ask for fewer resources, and run again."
-                )
-        return self._fits
+    def waiting(self) -> str | None:
+        if time.monotonic() - self._surveyed > SURVEY_SECONDS:
+            self._waiting = self._patience.waiting(set(self._running.copy().values()))
+            self._surveyed = time.monotonic()
+        return self._waiting
 
     def close(self) -> None:
         """Ends what still runs."""

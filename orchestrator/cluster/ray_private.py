@@ -3,11 +3,23 @@
 Ray is imported only inside these functions, since its settings must be in place first.
 """
 
+import json
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
 
 HEAD = "node:__internal_head__"  # a resource that Ray gives to the head node
+LOG_TAIL_BYTES = 2**18
+
+
+class AutoscalerState(NamedTuple):
+    """Each part is empty where there is no autoscaler, or where its version does not give that part."""
+
+    crash: str  # a traceback
+    report: dict[str, Any]  # version 1
+    failed_launches: list[str]  # version 2, the latest last
+    log: str  # its end, if this is the head
 
 
 def forbid_upload_under_uv() -> None:
@@ -65,6 +77,26 @@ def draining_nodes() -> set[str]:
     from ray._private.state import state
 
     return set(state.get_draining_nodes())
+
+
+def autoscaler_state() -> AutoscalerState:
+    """What `ray status` reads, and the log."""
+    from ray._private.ray_constants import DEBUG_AUTOSCALING_ERROR, DEBUG_AUTOSCALING_STATUS, MONITOR_LOG_FILE_NAME
+    from ray._private.worker import global_worker
+    from ray.autoscaler.v2.sdk import get_cluster_status
+    from ray.experimental.internal_kv import _internal_kv_get
+
+    node, log = global_worker.node, b""
+    with suppress(OSError), Path(node.get_logs_dir_path(), MONITOR_LOG_FILE_NAME).open("rb") as stream:
+        stream.seek(max(0, stream.seek(0, 2) - LOG_TAIL_BYTES))
+        log = stream.read()
+    failed = sorted(get_cluster_status(node.gcs_address).failed_launches, key=lambda each: each.failed_ts_s or 0)
+    return AutoscalerState(
+        crash=(_internal_kv_get(DEBUG_AUTOSCALING_ERROR) or b"").decode(errors="replace"),
+        report=json.loads(_internal_kv_get(DEBUG_AUTOSCALING_STATUS) or "{}").get("autoscaler_report", {}),
+        failed_launches=[each.details for each in failed if each.details],
+        log=log.decode(errors="replace"),
+    )
 
 
 def torch_backend() -> Any:

@@ -11,7 +11,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from orchestrator.cluster.autoscaler import launch_config, still_to_come
 from orchestrator.cluster.faults import diagnose
-from orchestrator.cluster.ray_private import HEAD
+from orchestrator.cluster.ray_private import HEAD, draining_nodes
 from orchestrator.planning.resources import Allocation, Node
 from orchestrator.store.root import Root
 from trainers.errors import InputError, first_line
@@ -26,12 +26,16 @@ def capacity() -> list[Node]:
     return [*map(_node, alive), *still_to_come(workers, launch_config())]
 
 
+def present() -> list[Node]:
+    """The nodes that take new work now."""
+    draining = draining_nodes()
+    return [_node(each) for each in _alive() if each["NodeID"] not in draining]
+
+
 def check_nodes(root: Root, scratch: str, allocation: Allocation) -> None:
-    """Each node must read what the driver has written, and write. One is started if none can train yet."""
+    """Each node must read what the driver has written, and write."""
     name, token = f"{scratch}/probe", uuid.uuid4().bytes
     root.write(name, token)
-    if not any(allocation.fits_on(_node(each)) for each in _alive()):
-        _verdict(_probe.options(num_cpus=allocation.cpus, num_gpus=allocation.gpus).remote(root, name, token), None)
     probes = [
         _probe.options(scheduling_strategy=NodeAffinitySchedulingStrategy(each["NodeID"], soft=False))
         for each in _alive()

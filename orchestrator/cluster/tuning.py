@@ -9,6 +9,7 @@ import json
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -20,9 +21,11 @@ from orchestrator.config.grid import Trial
 from orchestrator.config.selection import Selection
 from orchestrator.planning.search import Search
 from orchestrator.stats.selection import RANKED, Scores, summary
+from orchestrator.wording import duration
 from trainers.errors import TrainingError
 
 TRIAL_RESTARTS = 3  # of a trial's own process, which loses no work with it
+DEAF_SECONDS = 10 * 60  # in which Tune hears of no trial's end, though one has ended. It normally takes a second.
 
 
 class Tuning:
@@ -33,9 +36,11 @@ class Tuning:
         self._rule, self._mode = rule, "min" if rule.lower_is_better else "max"
         self._metrics: dict[str, str] = {f"validation_{name}": name for name in (RANKED, rule.metric, "accuracy")}
         self._numbers: dict[Trial, int] = {}
+        self._ended = 0
 
     def run(self, search: Search, on_trial: Callable[[Trial], None]) -> None:
         searcher = _Searcher(search, on_trial, self._numbers, self._metrics, self._mode)
+        stopper = _Stopper(self._stop, lambda: (self._ended, searcher.heard))
         place = tune.PlacementGroupFactory([{"memory": 2**20}], bundle_label_selector=[{"ray.io/node-id": self._node}])
         # The store is what resumes a sweep, so Tune's own state is thrown away.
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
@@ -53,11 +58,16 @@ class Tuning:
                 run_config=tune.RunConfig(
                     storage_path=folder,
                     verbose=0,
-                    stop=_Stopper(self._stop),
+                    stop=stopper,
                     failure_config=tune.FailureConfig(max_failures=TRIAL_RESTARTS),
                     checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
                 ),
             ).fit()
+        if stopper.gave_up:
+            raise TrainingError(
+                f"for {duration(DEAF_SECONDS)} Ray Tune could not start a trial on this node, which needs 1 MiB of "
+                "Ray's `memory` resource. `ray status` shows what the node has. Run again to resume."
+            )
         if not search.finished:
             raise TrainingError("Ray Tune lost a trial again and again. Run again to resume.")
 
@@ -65,6 +75,7 @@ class Tuning:
         figures = summary(validation, self._rule) if validation else None
         result = {key: figures[name] for key, name in self._metrics.items()} if figures else {}
         self._board.post.remote(self._numbers[trial], result | {"failed": validation is None})
+        self._ended += 1
 
 
 class _Searcher(Searcher):
@@ -81,7 +92,7 @@ class _Searcher(Searcher):
         super().__init__(metric=next(iter(metrics)), mode=mode)
         self._search, self._on_trial, self._numbers, self._metrics = search, on_trial, numbers, metrics
         self._open: dict[str, Trial] = {}
-        self._lost = False
+        self._lost, self.heard = False, 0
 
     def suggest(self, trial_id: str) -> Any:
         if self._lost or (trial := self._search.ask()) is None:
@@ -94,6 +105,7 @@ class _Searcher(Searcher):
         return config
 
     def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
+        self.heard += 1
         if error or not result or "failed" not in result:
             self._lost = True
             return
@@ -114,8 +126,12 @@ class _Searcher(Searcher):
 
 
 class _Stopper(tune.Stopper):
-    def __init__(self, stop: threading.Event) -> None:
-        self._stop = stop
+    """Tune would wait for ever for room for a trial's process. `counts` gives the trials that have ended, and of how
+    many of them Tune has heard."""
+
+    def __init__(self, stop: threading.Event, counts: Callable[[], tuple[int, int]]) -> None:
+        self._stop, self._counts = stop, counts
+        self._heard, self._since, self.gave_up = 0, time.monotonic(), False
 
     def __deepcopy__(self, memo: object) -> "_Stopper":
         return self
@@ -127,7 +143,11 @@ class _Stopper(tune.Stopper):
         return False
 
     def stop_all(self) -> bool:
-        return self._stop.is_set()
+        ended, heard = self._counts()
+        if heard >= ended or heard > self._heard:
+            self._heard, self._since = heard, time.monotonic()
+        self.gave_up |= time.monotonic() - self._since > DEAF_SECONDS
+        return self._stop.is_set() or self.gave_up
 
 
 def _log(verb: str, trial_id: str, values: dict[str, Any]) -> None:

@@ -48,6 +48,7 @@ class Resources(Settings):
     accumulation_steps: PositiveInt = 1  # the parts in which a worker computes its share of a batch
     checkpoint_minutes: float = Field(default=5.0, gt=0)
     retries: int = Field(default=3, ge=0, le=100)  # of a training that loses a worker or a node
+    wait_minutes: float = Field(default=30.0, gt=0)  # for nodes that a stage needs, and that the cluster lacks
 
     @model_validator(mode="after")
     def _whole_gpus(self) -> Self:

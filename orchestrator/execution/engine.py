@@ -170,7 +170,7 @@ class Execution:
         self._next_look = now + LOOK_SECONDS
         if now > self._next_forecast:
             self._forecast()
-        self._progress.doing("Training" if backend.has_room() else "Waiting for lost nodes")
+        self._progress.doing(backend.waiting() or "Training")
         for job, share in backend.progress().items():
             self._progress.advance(job, share)
 

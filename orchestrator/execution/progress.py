@@ -31,6 +31,7 @@ class Progress(Display):
             self._console.print(f"Warning: {printable(warning)}", style="yellow", soft_wrap=True)
 
     def doing(self, activity: str) -> None:
+        """A second line, with a reason, is shown under the counts."""
         changed, self._activity = activity != self._activity, activity
         self._show(now=changed)
 
@@ -58,17 +59,18 @@ class Progress(Display):
     def _show(self, now: bool = False) -> None:
         done = self._work_done + sum(self._work.get(stage, 0) * share for stage, share in self._fractions.items())
         total = self._work_done + sum(self._work.values())
-        parts = [f"{self._activity}: {self._done} of {self._done + len(self._work)} stages done"]
+        activity, *reason = self._activity.split("\n", 1)
+        parts = [f"{activity}: {self._done} of {self._done + len(self._work)} stages done"]
         if self._failed:
             parts.append(f"{self._failed} failed")
         if self._started and 0 < done < total and (elapsed := time.monotonic() - self._started) > 2:
             parts.append(f"about {duration(elapsed * (total - done) / done)} left")
-        lines = [", ".join(parts)]
+        lines = [", ".join(parts), *map(printable, reason)]
         if self._best:
             lines.append(f"Best validation {self._metric} so far: {self._best[0]:.1%} ({self._best[1]})")
 
         if self._console.is_interactive:
             self._live.update(Group(*map(Text, lines), ProgressBar(total=total or 1, completed=done, width=60)))
         elif (self._done or self._work) and (now or time.monotonic() - self._last_line > LINE_SECONDS):
-            self._console.print(". ".join(lines), soft_wrap=True)
+            self._console.print(". ".join(line.removesuffix(".") for line in lines), soft_wrap=True)
             self._last_line = time.monotonic()

@@ -3,6 +3,7 @@
 import json
 import os
 import secrets
+import select
 import shlex
 import shutil
 import signal
@@ -54,6 +55,7 @@ def read_until(process, text):
     """Byte by byte, so that `finish` gets all the rest."""
     output = b""
     while not output.endswith(text.encode()):
+        assert select.select([process.stdout], [], [], 400)[0] and len(output) < 5000, output
         byte = os.read(process.stdout.fileno(), 1)
         assert byte, output
         output += byte
@@ -225,10 +227,10 @@ def test_a_tracking_server_that_goes_down_midway_and_is_down_at_the_start(study,
 
 
 @pytest.fixture
-def three_nodes(start, marked, tmp_path):
-    """Gives the environment in which to join them, and a function that drains or removes a node."""
+def on_loopback(marked, tmp_path):
+    """The environment for a cluster that a test starts."""
     (tmp_path / "ray_bootstrap_config.yaml").write_text("{}")  # stops Ray's probes of cloud metadata addresses
-    environment = marked | {
+    return marked | {
         "HOME": str(tmp_path),
         "HF_HOME": HF_HOME,
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
@@ -237,15 +239,20 @@ def three_nodes(start, marked, tmp_path):
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
     }
+
+
+@pytest.fixture
+def three_nodes(start, on_loopback, tmp_path):
+    """Gives the environment in which to join them, and a function that drains or removes a node."""
     script = [sys.executable, Path(__file__).with_name("three_nodes.py")]
     # The nodes do not have the driver's model cache.
-    nodes = start(script, env=environment | {"HF_HOME": str(tmp_path)}, stdin=subprocess.PIPE, stderr=None)
+    nodes = start(script, env=on_loopback | {"HF_HOME": str(tmp_path)}, stdin=subprocess.PIPE, stderr=None)
 
     def tell(verb, node):
         print(verb, node, file=nodes.stdin, flush=True)
         assert nodes.stdout.readline() == "done\n"
 
-    yield environment | {"RAY_ADDRESS": nodes.stdout.readline().strip()}, tell
+    yield on_loopback | {"RAY_ADDRESS": nodes.stdout.readline().strip()}, tell
     nodes.communicate(timeout=60)
 
 
@@ -270,12 +277,29 @@ def test_a_training_goes_on_after_its_node_is_drained_and_another_removed(study,
 
 def test_a_cluster_that_stays_too_small_ends_the_run(study, start, three_nodes, tmp_path):
     environment, tell = three_nodes
-    impatient = "import orchestrator.cluster.ray_backend as t, orchestrator.cli as c; t.PATIENCE_SECONDS = 20; c.main()"
     study.order("wait")
-    arguments = study.command(tmp_path / "runs", *study.DDP, "resources.cpus_per_worker=2")[1:]
-    driver = start([sys.executable, "-c", impatient, *arguments], env=environment)
+    command = study.command(tmp_path / "runs", *study.DDP, "resources.cpus_per_worker=2", "resources.wait_minutes=0.1")
+    driver = start(command, env=environment)
     tell("remove", study.reached(driver)["node"])
     output = finish(driver, 1)
-    assert "Waiting for lost nodes" in output
+    assert "Waiting up to 6 s for nodes" in output
     assert "too few nodes for a training" in output
     assert json.loads((tmp_path / "runs/study/unfinished.json").read_text())["stages"]
+
+
+def test_a_node_that_the_cloud_refuses_is_explained_and_sigterm_ends_the_wait(study, start, on_loopback, tmp_path):
+    script = Path(__file__).with_name("no_quota.py")
+    path = os.pathsep.join([str(script.parent), *filter(None, [os.environ.get("PYTHONPATH")])])
+    own = {"PYTHONPATH": path, "RAY_enable_autoscaler_v2": "0", "AUTOSCALER_UPDATE_INTERVAL_S": "1"}
+    head = start([sys.executable, script], env=on_loopback | own, stdin=subprocess.PIPE, stderr=None)
+    environment = on_loopback | {"RAY_ADDRESS": head.stdout.readline().strip()}
+    command = study.command(tmp_path / "runs", "resources.gpus_per_worker=1")
+    reason = "launching 'gpu' failed with MaxSpotInstanceCountExceeded: Max spot instance count exceeded"
+
+    read_until(driver := start(command, env=environment), reason)
+    driver.terminate()
+    finish(driver, 143)
+    error = finish(start([*command, "--set=resources.wait_minutes=0.02"], env=environment), 1).splitlines()[-1]
+    assert error.startswith("Error: for 1 s the cluster has had too few nodes")
+    assert reason in error
+    head.communicate(timeout=60)
