@@ -32,6 +32,7 @@ def private_environment(tmp_path_factory):
         patch.setenv("ROBUST_SWEEP_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("RAY_ADDRESS", "local")
         patch.delenv("MLFLOW_TRACKING_URI", raising=False)
+        patch.delenv("SLURM_JOB_ID", raising=False)
         for name in [name for name in os.environ if name.startswith("AWS_")]:
             patch.delenv(name)
         aws = {"ACCESS_KEY_ID": "test", "SECRET_ACCESS_KEY": "test", "DEFAULT_REGION": "us-east-1"}

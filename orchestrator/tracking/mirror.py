@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from threading import Lock
 
 from filelock import FileLock
@@ -37,17 +38,20 @@ DESCRIBED_TAG = "robust_sweep.description"  # a digest of the description as we 
 
 
 class Mirror:
-    def __init__(self, root: Root, sweep: str, key: str, experiment: str | None = None) -> None:
+    def __init__(
+        self, root: Root, sweep: str, key: str, experiment: str | None = None, database_folder: Path | None = None
+    ) -> None:
+        home = database_folder or root.local  # where SQLite opens the database
         self._folder, self._server = root.local, os.environ.get("MLFLOW_TRACKING_URI")
         self._runs: dict[str, Run] = {}
         with self._explained():
             self._folder.mkdir(parents=True, exist_ok=True)
             # Two processes cannot both create the database, and must not both create a run.
-            self._lock = FileLock(self._folder / f".{DATABASE}.lock") if os.access(self._folder, os.W_OK) else Lock()
+            self._lock = FileLock(home / f".{DATABASE}.lock") if os.access(home, os.W_OK) else Lock()
             with self._lock:
-                self._client = MlflowClient(self._server or database_uri(self._folder))
+                self._client = MlflowClient(self._server or database_uri(home))
                 if not self._server:
-                    relocate(self._folder / DATABASE, self._folder)
+                    relocate(home / DATABASE, self._folder)
                 self._experiment = self._open_experiment(experiment or sweep)
             self._parent = self._run(key, sweep, {}, None).info.run_id
             children = self._search(f"tags.`{PARENT_TAG}` = '{self._parent}'")

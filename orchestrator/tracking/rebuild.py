@@ -8,9 +8,9 @@ from orchestrator.results.files import read_results, write_results
 from orchestrator.results.hashes import read_hashes
 from orchestrator.store.root import Root, StoreError
 from orchestrator.tracking.destination import has_tracking_server, known_problem
-from orchestrator.tracking.mirror import Mirror
 from orchestrator.tracking.records import FOLDER, Record, read_records
 from orchestrator.tracking.server import DATABASE, TrackingError
+from orchestrator.tracking.shared_mirror import open_mirror
 from trainers.errors import InputError
 
 
@@ -40,7 +40,7 @@ def rebuild(root: Root) -> Rebuilt:
 
 def _copy(root: Root, records: list[Record]) -> None:
     last = records[-1]
-    mirror = Mirror(root, last.sweep, last.parent, last.experiment)
+    mirror = open_mirror(root, last.sweep, last.parent, last.experiment)
     for record in records:
         mirror.copy(record)
     if last.results is None:

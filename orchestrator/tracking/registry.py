@@ -15,6 +15,7 @@ from orchestrator.tracking.description import card_description
 from orchestrator.tracking.destination import has_tracking_server
 from orchestrator.tracking.relocation import relocate
 from orchestrator.tracking.server import DATABASE, database_uri, import_mlflow, mlflow_cause
+from orchestrator.tracking.working_copy import WorkingCopy, is_shared
 from trainers.errors import InputError
 
 mlflow = import_mlflow()
@@ -44,9 +45,12 @@ class Registry:
         if not has_tracking_server():
             root.check_writable("", DATABASE)
         with self._explained():
-            self._client = mlflow.MlflowClient(self.uri)
+            shared = not self.server and is_shared(root.local / DATABASE)
+            self._working = WorkingCopy(root.local / DATABASE) if shared else None
+            home = self._working.folder if self._working else root.local
+            self._client = mlflow.MlflowClient(self.server or database_uri(home))
             if not self.server:
-                relocate(root.local / DATABASE, root.local)
+                relocate(home / DATABASE, root.local)
             try:
                 run = self._client.get_run(trial.mlflow_run_id)
             except mlflow.MlflowException as error:
@@ -72,18 +76,25 @@ class Registry:
                 repository = mlflow.store.artifact.artifact_repository_registry.get_artifact_repository
                 repository(run.artifact_uri, tracking_uri=self.uri).log_artifacts(str(Path(scratch, "model")), place)
         with self._explained():
-            try:
-                self._client.create_registered_model(self._name)
-            except mlflow.MlflowException as error:
-                if error.error_code != "RESOURCE_ALREADY_EXISTS":
-                    raise
-            created = self._client.create_model_version(
-                self._name,
-                f"runs:/{run.run_id}/{place}",
-                run.run_id,
-                tags={"sweep": study.results.name, "trial": describe_trial(self._trial)},
-                description=card_description((export / "README.md").read_text("utf-8")),
-            )
+            uri = self._add_version(place, export)
+            while self._working and not self._working.save():  # another command has saved meanwhile
+                self._working.refresh()
+                uri = self._add_version(place, export)
+        return uri
+
+    def _add_version(self, place: str, export: Path) -> str:
+        try:
+            self._client.create_registered_model(self._name)
+        except mlflow.MlflowException as error:
+            if error.error_code != "RESOURCE_ALREADY_EXISTS":
+                raise
+        created = self._client.create_model_version(
+            self._name,
+            f"runs:/{self._run.run_id}/{place}",
+            self._run.run_id,
+            tags={"sweep": self._study.results.name, "trial": describe_trial(self._trial)},
+            description=card_description((export / "README.md").read_text("utf-8")),
+        )
         return f"models:/{self._name}/{created.version}"
 
     @contextmanager

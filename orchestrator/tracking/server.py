@@ -16,7 +16,9 @@ from orchestrator.store.hashes import digest
 from orchestrator.store.root import Root, StoreError
 from orchestrator.tracking.destination import browsing, tracking_uri
 from orchestrator.tracking.relocation import relocate
+from orchestrator.tracking.shared_ui import serve_copy
 from orchestrator.tracking.views import links
+from orchestrator.tracking.working_copy import WorkingCopy, is_shared
 from orchestrator.wording import printable
 from trainers.data.download import cache_folder
 from trainers.errors import InputError, first_line
@@ -71,7 +73,7 @@ def database_uri(root: Path) -> str:
 
 
 def serve_ui(out: str, port: int) -> NoReturn:
-    """Serves the MLflow UI. It replaces this process, so that signals reach it directly."""
+    """Serves the MLflow UI. Unless the database is shared, it replaces this process, so that signals reach it."""
     root = _root_with_runs(out)
     try:
         socket.create_server(("127.0.0.1", port)).close()
@@ -81,6 +83,8 @@ def serve_ui(out: str, port: int) -> NoReturn:
     os.environ.setdefault("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")
     mlflow, folder = import_mlflow(), _writable_folder(root.local)
     try:
+        working = WorkingCopy(folder / DATABASE) if is_shared(folder / DATABASE) else None
+        folder = working.folder if working else folder
         relocate(folder / DATABASE, root.local)
         sweeps = mlflow.MlflowClient(database_uri(folder)).search_experiments(filter_string="name != 'Default'")
     except Exception as error:  # from SQLite, SQLAlchemy or MLflow
@@ -98,6 +102,8 @@ def serve_ui(out: str, port: int) -> NoReturn:
     command = [sys.executable, "-m", "mlflow", "ui", "--backend-store-uri", database_uri(folder)]
     # With its default workers and job runner, the server takes 2.5 GB.
     command += ["--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
+    if working:
+        sys.exit(serve_copy(command, working, root.local))
     os.chdir(folder)
     os.execv(sys.executable, command)
 

@@ -28,6 +28,7 @@ from orchestrator.tracking.server import TrackingError, quieten_mlflow
 
 if TYPE_CHECKING:
     from orchestrator.tracking.mirror import Mirror
+    from orchestrator.tracking.shared_mirror import SharedMirror
 
 
 class Tracker:
@@ -44,7 +45,7 @@ class Tracker:
             checkpoint = [select.metric, select.min_accuracy, *rule.items()]
         self._key = digest([plan.sweep.name, plan.texts_key, plan.scoring_key, self._params, checkpoint])
         self._records: dict[Trial, Record] = {}
-        self._mirror: Mirror | None = None
+        self._mirror: Mirror | SharedMirror | None = None
         self._opened = False
 
     def __enter__(self) -> Self:
@@ -133,10 +134,12 @@ class Tracker:
         return record
 
     def _copy(self, records: list[Record]) -> None:
-        from orchestrator.tracking.mirror import Mirror
+        from orchestrator.tracking.shared_mirror import open_mirror
 
         try:
-            self._mirror = self._mirror or Mirror(self._plan.root, self._plan.sweep.name, self._key, self._experiment)
+            self._mirror = self._mirror or open_mirror(
+                self._plan.root, self._plan.sweep.name, self._key, self._experiment
+            )
             for record in records:
                 self._mirror.copy(record)
                 if record.results:
