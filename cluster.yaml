@@ -47,7 +47,7 @@ file_mounts:
 rsync_exclude: ["**/__pycache__"]
 
 setup_commands:
-  - sudo apt-get update && sudo apt-get install -y -o DPkg::Lock::Timeout=600 python3-venv
+  - bash ~/robust-sweep/deploy/apt_install.sh python3-venv
   - bash ~/robust-sweep/deploy/install.sh
   # The S3 client may use this machine's role.
   - grep -q AWS_EC2_METADATA_DISABLED ~/.bashrc || echo 'export AWS_EC2_METADATA_DISABLED=false' >> ~/.bashrc
@@ -56,9 +56,10 @@ worker_setup_commands: []
 
 head_start_ray_commands:
   - ray stop
+  # The first autoscaler is the one that is tested, with deploy/own_machines.yaml.
   - >-
-    ulimit -n 65536; ray start --head --port=6379 --dashboard-host=127.0.0.1 --disable-usage-stats
-    --autoscaling-config=~/ray_bootstrap_config.yaml
+    ulimit -n 65536; RAY_enable_autoscaler_v2=0 ray start --head --port=6379 --dashboard-host=127.0.0.1
+    --disable-usage-stats --autoscaling-config=~/ray_bootstrap_config.yaml
 worker_start_ray_commands:
   - ray stop
   - ulimit -n 65536; ray start --address=$RAY_HEAD_IP:6379

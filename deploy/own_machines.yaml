@@ -1,7 +1,7 @@
 # Machines of your own, each with sshd, rsync, and Python 3.11 or newer with venv. Fill in the addresses and the
 # login, and in the checkout's top folder run:
-#   RAY_UP_enable_autoscaler_v2=0 ray up deploy/own_machines.yaml
-# Without that variable, Ray starts one worker too few. Starting and stopping ends any other Ray on these machines.
+#   ray up deploy/own_machines.yaml
+# Starting and stopping ends any other Ray on these machines.
 cluster_name: robust-sweep
 auth_mode: token
 
@@ -29,8 +29,9 @@ setup_commands:
 
 head_start_ray_commands:
   - ray stop
+  # The second autoscaler, which is Ray's default, starts one worker too few.
   - >-
-    ray start --head --port=6379 --dashboard-host=127.0.0.1 --disable-usage-stats
+    RAY_enable_autoscaler_v2=0 ray start --head --port=6379 --dashboard-host=127.0.0.1 --disable-usage-stats
     --autoscaling-config=~/ray_bootstrap_config.yaml
 worker_start_ray_commands:
   - ray stop

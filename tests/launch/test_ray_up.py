@@ -65,7 +65,6 @@ def seen(work):
         "HOME": str(work),
         "RAY_TMPDIR": str(work),
         "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
-        "RAY_UP_enable_autoscaler_v2": "0",
         "RAY_USAGE_STATS_ENABLED": "0",
         "AWS_ENDPOINT_URL": "http://10.77.0.1:5555",
     }

@@ -1,9 +1,10 @@
+import subprocess
 import tomllib
 from pathlib import Path
 
 import pytest
 from jsonschema import ValidationError
-from ray.autoscaler._private.util import prepare_config, validate_config
+from ray.autoscaler._private.util import prepare_config, validate_config, with_envs
 from ruamel.yaml import YAML
 
 from orchestrator import InputError
@@ -65,3 +66,24 @@ def test_nodes_get_the_heap_settings_of_local_workers_and_a_users_own_come_last(
     assert f"'export GLIBC_TUNABLES={ours}'" in (TOP / "deploy/install.sh").read_text()
     monkeypatch.setenv("GLIBC_TUNABLES", "glibc.malloc.tcache_count=7")
     assert heap_tunables() == f"{ours}:glibc.malloc.tcache_count=7"
+
+
+def test_the_head_starts_the_first_autoscaler_though_ray_up_asks_for_the_second(config, tmp_path):
+    (tmp_path / "ray").write_text('#!/bin/sh\necho "$1 $RAY_enable_autoscaler_v2"\n')
+    (tmp_path / "ray").chmod(0o755)
+    start = with_envs(config["head_start_ray_commands"], {"RAY_enable_autoscaler_v2": "1"})[-1]
+    done = subprocess.run(["/bin/bash", "-c", start], env={"PATH": str(tmp_path)}, capture_output=True, text=True)
+    assert done.stdout == "start 0\n"
+
+
+@pytest.mark.parametrize(("locked", "status", "installs"), [(3, 0, 1), (999, 1, 0)])
+def test_the_first_boot_waits_for_apts_lock_but_not_for_ever(tmp_path, locked, status, installs):
+    sudo = f'echo "$*" >> calls; [ "$(wc -l < calls)" -gt {locked} ] || exit 100'
+    for name, body in {"sudo": sudo, "sleep": ""}.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{body}\n")
+        (tmp_path / name).chmod(0o755)
+    (tmp_path / "robust-sweep").symlink_to(TOP)
+    environment = {"PATH": f"{tmp_path}:/usr/bin:/bin", "HOME": str(tmp_path)}
+    done = subprocess.run(["bash", "-c", prepared("cluster.yaml")["setup_commands"][0]], cwd=tmp_path, env=environment)
+    calls = (tmp_path / "calls").read_text().splitlines()
+    assert (done.returncode, calls.count("apt-get install -y python3-venv")) == (status, installs)
