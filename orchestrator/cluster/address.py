@@ -1,4 +1,4 @@
-"""Decides, without importing Ray, whether a run joins a cluster or starts its own."""
+"""Decides whether a run joins a cluster or starts its own."""
 
 import os
 import socket
@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from orchestrator.cluster import ray_private
 from trainers.errors import InputError
 
 CONNECTED = "connected"  # the calling program has called `ray.init` itself
@@ -24,13 +25,23 @@ def cluster_address(requested: str | None) -> str | None:
             raise InputError(f"No Ray cluster answers at {address} ({problem}). Check --address or RAY_ADDRESS.")
         return address
 
-    # `ray start` leaves this file, and a crash leaves it behind.
-    marker = Path(os.environ.get("RAY_TMPDIR") or os.environ.get("TMPDIR") or "/tmp") / "ray/ray_current_cluster"
-    if os.access(marker, os.R_OK) and not _unreachable(current := marker.read_text().strip()):
+    if (current := _last_started()) and not _unreachable(current):
         return current
     if address == "auto":
         raise InputError("--address auto: this machine is not part of a running Ray cluster.")
     return None
+
+
+def _last_started() -> str | None:
+    """The address that `ray start` has left in a file, which a crash leaves behind.
+
+    Ray is slow to import, so it is asked for the file's place only if one of the possible places has such a file.
+    """
+    places = filter(None, [os.environ.get("RAY_TMPDIR"), os.environ.get("TMPDIR"), "/tmp"])
+    if not any(os.access(Path(place, "ray/ray_current_cluster"), os.R_OK) for place in places):
+        return None
+    file = ray_private.address_file()
+    return file.read_text().strip() if os.access(file, os.R_OK) else None
 
 
 def _unreachable(address: str) -> str | None:

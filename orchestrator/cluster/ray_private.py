@@ -5,7 +5,7 @@ Ray is imported only inside these functions, since its settings must be in place
 
 import json
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -118,3 +118,26 @@ def worker_errors(error: BaseException | None) -> list[BaseException]:
     failures: dict[int, Any] = getattr(error, "worker_failures", None) or {}
     lost = getattr(error, "health_check_failure", None)
     return [failures[rank] for rank in sorted(failures)] or ([lost] if lost else [])
+
+
+def start_node(around_dashboard: AbstractContextManager[None], **parameters: Any) -> str:
+    """Starts a node that ends with this process, and gives the head's address. Without a `gcs_address` it is the head.
+
+    `ray start` would add a server for Ray Client, on a fixed port, and shut down on SIGTERM.
+    """
+    from ray._private.node import Node
+    from ray._private.parameter import RayParams
+
+    class OwnNode(Node):
+        def start_api_server(self, **options: Any) -> None:
+            with around_dashboard:
+                super().start_api_server(**options)
+
+    return str(OwnNode(RayParams(**parameters), head=not parameters["gcs_address"], shutdown_at_exit=False).address)
+
+
+def address_file() -> Path:
+    """Where `ray start` leaves its cluster's address."""
+    from ray._common.utils import get_ray_address_file
+
+    return Path(get_ray_address_file(None))
