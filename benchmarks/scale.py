@@ -1,0 +1,138 @@
+"""What a sweep costs its one driver: near-empty stages on many Ray nodes, all inside this machine.
+
+python -m benchmarks.scale                       # 200 and 2,000 trials on 16 nodes
+python -m benchmarks.scale --trials 20 --nodes 2
+"""
+
+import argparse
+import json
+import os
+import resource
+import secrets
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub.constants import HF_HOME
+
+SEEDS = 5
+OBJECT_STORE_BYTES = 10**8  # of each node
+
+
+def drive(trials: int, address: str, folder: Path) -> dict[str, float]:
+    """Runs one sweep, and returns this process's figures."""
+    from benchmarks.empty_stages import PLUGIN, STAGES_A_TRIAL
+    from orchestrator import load_sweep, run_sweep
+    from orchestrator.execution.engine import Execution
+    from orchestrator.tracking.tracker import Tracker
+
+    spent = Counter[str]()
+
+    def timed(name: str, function: Any, clock: Callable[[], float]) -> Any:
+        def call(*arguments: Any) -> Any:
+            started = clock()
+            try:
+                return function(*arguments)
+            finally:
+                spent[name] += clock() - started
+
+        return call
+
+    def loop(execution: Execution, backend: Any, whole: Any = Execution._loop) -> None:
+        execution._on_ended = timed("recording", execution._on_ended, time.thread_time)
+        timed("loop", timed("loop_wall", whole, time.monotonic), time.process_time)(execution, backend)
+        spent["scheduling"] = spent["loop"] - spent["recording"]
+
+    Execution._loop = loop
+    Tracker._copy = timed("mlflow", Tracker._copy, time.thread_time)
+    Tracker.open = timed("mlflow_start", Tracker.open, time.thread_time)
+    (folder / "guess.py").write_text(PLUGIN)
+    document = {
+        "name": "scale",
+        "data": {"preset": "synthetic"},
+        "model": {"name": "google/bert_uncased_L-2_H-128_A-2"},
+        "plugins": [str(folder / "guess.py")],
+        "methods": {"guess": {"point": list(range(trials // SEEDS))}},
+        "seeds": list(range(SEEDS)),
+        "reference": False,
+    }
+    started, used = time.monotonic(), time.process_time()
+    results = run_sweep(load_sweep(document), folder / "runs", address, progress=False)
+    mirrored = {trial["mlflow_run_id"] for trial in results["trials"] if trial["status"] == "finished"} - {None}
+    if len(mirrored) != trials or results["stages"]["computed"] != STAGES_A_TRIAL * trials + 1:
+        sys.exit(f"{len(mirrored)} of {trials} trials are finished and in MLflow. Stages: {results['stages']}")
+    mlflow = spent["mlflow"] - spent["mlflow_start"]
+    return {
+        "Whole run (s)": time.monotonic() - started,
+        "Driver, in all (CPU s)": time.process_time() - used,
+        "First stage to last (s)": spent["loop_wall"],
+        "Scheduling, with Tune (CPU ms a stage)": 1000 * spent["scheduling"] / (STAGES_A_TRIAL * trials),
+        "MLflow (CPU ms a trial)": 1000 * mlflow / trials,
+        "Driver's peak memory (MB)": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
+    }
+
+
+def hold_nodes(count: int) -> None:
+    """Prints the address of a head without CPUs and so many nodes with one, which last until the input ends."""
+    from ray.cluster_utils import Cluster
+
+    small = {"object_store_memory": OBJECT_STORE_BYTES, "num_gpus": 0}
+    cluster = Cluster(initialize_head=True, head_node_args={"num_cpus": 0, "include_dashboard": False, **small})
+    try:
+        for _ in range(count):
+            cluster.add_node(num_cpus=1, **small)
+        print(cluster.address, flush=True)
+        sys.stdin.read()
+    finally:
+        cluster.shutdown()
+
+
+@contextmanager
+def nodes(count: int, home: Path) -> Iterator[tuple[str, dict[str, str]]]:
+    """Gives the address of a cluster that talks only to loopback, and the environment in which to join it."""
+    (home / "ray_bootstrap_config.yaml").write_text("{}")  # stops Ray's probes of cloud metadata addresses
+    environment = os.environ | {
+        "HOME": str(home),
+        "HF_HOME": HF_HOME,
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_USAGE_STATS_REPORT_URL": "disabled",
+        "RAY_AUTH_MODE": "token",
+        "RAY_AUTH_TOKEN": secrets.token_hex(32),
+    }
+    command = [sys.executable, "-m", __spec__.name, "--hold", f"--nodes={count}"]
+    with subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as holder:
+        assert holder.stdin and holder.stdout
+        with closing(holder.stdin):
+            yield holder.stdout.readline().strip(), environment
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--trials", type=int, nargs="+", default=[200, 2000], help=f"multiples of {SEEDS}")
+    parser.add_argument("--nodes", type=int, default=16)
+    parser.add_argument("--hold", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("--drive", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.hold:
+        return hold_nodes(options.nodes)
+    with tempfile.TemporaryDirectory() as folder:
+        if options.drive:
+            return print(json.dumps(drive(options.trials[0], options.drive, Path(folder))))
+        with nodes(options.nodes, Path(folder)) as (address, environment):
+            for trials in options.trials:  # each in a process of its own, for its memory
+                command = [sys.executable, "-m", __spec__.name, f"--drive={address}", f"--trials={trials}"]
+                figures = json.loads(subprocess.check_output(command, env=environment).splitlines()[-1])
+                print(f"{trials:,} trials", *(f"  {name}: {value:,.1f}" for name, value in figures.items()), sep="\n")
+                sys.stdout.flush()
+    return None
+
+
+if __name__ == "__main__":
+    main()
