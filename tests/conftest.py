@@ -128,7 +128,7 @@ def without_ray():
     @contextmanager
     def patched(train=None):
         @contextmanager
-        def attach(plan, address, doing):
+        def attach(plan, address, doing, warn):
             yield InThisProcess(context_of(plan), train)
 
         with pytest.MonkeyPatch.context() as patch:

@@ -5,28 +5,19 @@ import sys
 
 import click
 
+from orchestrator.cli.options import address_option, out_option, set_option
 from orchestrator.interruption import interruptible
 
 TRIALS_FAILED = 1
 
 _sweep = click.argument("sweep")
-_set = click.option(
-    "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change a dotted key. VALUE is YAML; null removes."
-)
-_out = click.option(
-    "--out",
-    default="runs",
-    show_default=True,
-    metavar="ROOT",
-    help="Folder or s3://BUCKET/PREFIX for the store and results.",
-)
 
 
 @click.command()
 @_sweep
-@_set
-@_out
-@click.option("--address", metavar="RAY", help="HOST:PORT, auto or local. Default: the cluster this is on, else local.")
+@set_option
+@out_option
+@address_option
 @interruptible()  # already while it imports its libraries
 def run(sweep: str, overrides: tuple[str, ...], out: str, address: str | None) -> None:
     """Run or resume a sweep, and print its results.
@@ -68,8 +59,8 @@ def run(sweep: str, overrides: tuple[str, ...], out: str, address: str | None) -
 
 @click.command()
 @_sweep
-@_set
-@_out
+@set_option
+@out_option
 def plan(sweep: str, overrides: tuple[str, ...], out: str) -> None:
     """Check a sweep and its data, and show what a run would compute.
 

@@ -9,7 +9,7 @@ from orchestrator.cluster.connection import connect
 from orchestrator.cluster.log import LOG_NAME
 from orchestrator.planning.estimate import footprint
 from orchestrator.planning.plan import Plan
-from orchestrator.planning.resources import allocate, this_machine
+from orchestrator.planning.resources import allocate, allocation_warnings, this_machine
 from orchestrator.stages.base import Resource, stage_types
 from orchestrator.stages.context import Context
 from orchestrator.stages.model_files import publish_model
@@ -32,7 +32,9 @@ def context_of(plan: Plan) -> Context:
 
 
 @contextmanager
-def attach(plan: Plan, address: str | None, doing: Callable[[str], None]) -> Iterator[Backend]:
+def attach(
+    plan: Plan, address: str | None, doing: Callable[[str], None], warn: Callable[[list[str]], None]
+) -> Iterator[Backend]:
     root, name, resources, machine = plan.root, plan.sweep.name, plan.sweep.settings.resources, this_machine()
     scratch, log = f"{name}/{SCRATCH}/{uuid.uuid4().hex}", plan.folder / LOG_NAME
     doing("Joining the cluster" if address else "Starting Ray")
@@ -47,10 +49,12 @@ def attach(plan: Plan, address: str | None, doing: Callable[[str], None]) -> Ite
             allocation = allocate(resources, nodes, plan.trials, footprint(plan))
             if not address:  # a cluster may have other work, and would start nodes for this
                 warm_up(allocation, sum(stage_types()[step.name].resource in _ON_WORKERS for step in plan.new_steps()))
-            if len(nodes) > 1:
+            if address and (len(nodes) > 1 or allocation.gpus):
                 wait_for_node(allocation, resources.wait_minutes, doing)
                 doing("Checking the nodes")
-                check_nodes(root, scratch, allocation)
+                nodes = check_nodes(root, scratch, resources, warn)
+                allocation = allocate(resources, nodes, plan.trials, footprint(plan))
+            warn(allocation_warnings(resources, nodes))
             for model in plan.models if address else ():  # other nodes may yet join
                 publish_model(plan.store, model)
             with closing(RayBackend(context_of(plan), allocation, nodes, scratch, resources.wait_minutes)) as backend:

@@ -35,7 +35,7 @@ class _Config(TorchConfig):
 
 class _Backend(torch_backend()):  # type: ignore[misc]
     def on_start(self, worker_group: Any, backend_config: Any) -> None:
-        worker_group.execute(_use_rays_interface)
+        worker_group.execute(use_rays_interface)
         if backend_config.file is None:
             super().on_start(worker_group, backend_config)
             return
@@ -43,7 +43,7 @@ class _Backend(torch_backend()):  # type: ignore[misc]
         worker_group.execute(_meet, backend_config.backend, backend_config.file)
 
 
-def _use_rays_interface() -> None:
+def use_rays_interface() -> None:
     """Gloo would go by the host's name, which Debian and Ubuntu resolve to loopback."""
     for interface, addresses in psutil.net_if_addrs().items():
         if any(each.address == get_node_ip_address() for each in addresses):

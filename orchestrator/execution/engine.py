@@ -68,7 +68,7 @@ class Execution:
         self._forecast()
         self._unrecorded.extend(map(Ended, search.replayed))
         if not search.finished:
-            with attach(self._plan, self._address, self._progress.doing) as backend:
+            with attach(self._plan, self._address, self._progress.doing, self._progress.warn) as backend:
                 backend.search(search, partial(self._soon, self._add), partial(self._soon, self._search_ended))
                 try:
                     with uninterrupted():

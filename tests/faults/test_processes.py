@@ -277,6 +277,8 @@ def test_a_training_goes_on_after_its_node_is_drained_and_another_removed(study,
 
 def test_a_cluster_that_stays_too_small_ends_the_run(study, start, three_nodes, tmp_path):
     environment, tell = three_nodes
+    doctor = [study.command(tmp_path)[0], "doctor", "--out", tmp_path / "runs", "--timeout=900"]
+    assert "ok       All-reduce     gloo, 2 processes on 2 nodes" in finish(start(doctor, env=environment))
     study.order("wait")
     command = study.command(tmp_path / "runs", *study.DDP, "resources.cpus_per_worker=2", "resources.wait_minutes=0.1")
     driver = start(command, env=environment)

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import torch
 
+from trainers.errors import first_line
+
 NVIDIA_DEVICES = Path("/dev")
 _OTHER_BUILD = "as pytorch.org/get-started describes"
 
@@ -42,6 +44,21 @@ def usable_gpus() -> Gpus:
         f"torch {torch.__version__} has no kernels for GPU {first}, a {names[first]} of compute capability "
         f"{devices[first].major}.{devices[first].minor}. Install a build that has, {_OTHER_BUILD}{hide}.",
     )
+
+
+def computing_gpus(most: int) -> Gpus:
+    """The same, after the first `most` have each multiplied two matrices. Call it in a process that then ends."""
+    gpus = usable_gpus()
+    for index, name in enumerate(gpus.names[:most]):
+        try:
+            ones = torch.ones(64, 64, device=f"cuda:{index}")
+            fault = None if (ones @ ones).eq(64).all().item() else "a wrong product"
+        except RuntimeError as error:
+            fault = first_line(error)
+        if fault:
+            advice = "Look in `nvidia-smi` for other processes and for errors, or use another node."
+            return Gpus(gpus.names[:index], f"GPU {index}, a {name}, cannot compute ({fault}). {advice}")
+    return gpus
 
 
 def has_kernels(built: Sequence[str], major: int, minor: int) -> bool:
