@@ -16,4 +16,4 @@ class AtStep:
         return step == self.step
 
     def save(self, state):
-        self.content = pack(state, self.device)
+        self.content = b"".join(pack(state, self.device))

@@ -89,19 +89,20 @@ class Root:
         with self._explained("read", relative), self.filesystem.open_input_file(self.path(relative)) as stream:
             return bytes(stream.read())
 
-    def write(self, relative: str, content: bytes) -> None:
+    def write(self, relative: str, *pieces: bytes | memoryview) -> None:
         """A reader sees the whole of the old content or of the new. S3 has that property by itself."""
         with self._explained("write", relative):
             target = PurePosixPath(self.path(relative))
             if self.remote:
                 with self.filesystem.open_output_stream(str(target), compression=None) as stream:
-                    stream.write(content)
+                    for piece in pieces:
+                        stream.write(piece)
                 return
             partial = Path(target.parent, f".{target.name.lstrip('.')}.{uuid.uuid4().hex}")
             partial.parent.mkdir(parents=True, exist_ok=True)
             try:
                 with partial.open("wb") as stream:
-                    stream.write(content)
+                    stream.writelines(pieces)
                     stream.flush()
                     os.fsync(stream.fileno())
                 partial.replace(target)

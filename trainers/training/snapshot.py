@@ -1,19 +1,20 @@
 """A training's state as bytes: safetensors, with the nesting as JSON, so that reading it runs no code."""
 
 import json
+from functools import cache
 from typing import Any
 
 import numpy as np
 import torch
-from safetensors import SafetensorError
+from safetensors import SafetensorError, deserialize
 from safetensors.torch import load, save
 
 _OUTLINE = "outline"
 _CONTAINERS: dict[str, Any] = {"list": list, "tuple": tuple, "set": set}
 
 
-def pack(state: Any, device: torch.device) -> bytes:
-    """Turns nested state into bytes.
+def pack(state: Any, device: torch.device) -> list[bytes | memoryview]:
+    """Turns nested state into the pieces of a file. Tensors on the CPU are not copied, so write it before they change.
 
     Raises `TypeError` for anything but tensors, arrays, numbers, text and the built-in containers.
     """
@@ -21,7 +22,7 @@ def pack(state: Any, device: torch.device) -> bytes:
 
     def stored(tensor: torch.Tensor) -> str:
         name = str(len(tensors))
-        tensors[name] = tensor.detach().to("cpu", memory_format=torch.contiguous_format, copy=True)
+        tensors[name] = tensor.detach().contiguous().cpu()
         return name
 
     def outline(value: Any) -> Any:
@@ -38,7 +39,26 @@ def pack(state: Any, device: torch.device) -> bytes:
         raise TypeError(f"a {type(value).__name__} cannot be saved")
 
     text = json.dumps(outline(state)).encode()
-    return save(tensors | {_OUTLINE: torch.frombuffer(bytearray(text), dtype=torch.uint8)})
+    return _pieces(tensors | {_OUTLINE: torch.frombuffer(bytearray(text), dtype=torch.uint8)})
+
+
+def _pieces(tensors: dict[str, torch.Tensor]) -> list[bytes | memoryview]:
+    """A safetensors file. The library's own `save` would hold two more copies of it in memory."""
+    header, end = {}, 0
+    tensors = dict(sorted(tensors.items(), key=lambda item: -item[1].itemsize))  # which aligns each
+    for name, tensor in tensors.items():
+        start, end = end, end + tensor.nbytes
+        header[name] = {"dtype": _type_name(tensor.dtype), "shape": list(tensor.shape), "data_offsets": [start, end]}
+    text = json.dumps(header).encode()
+    text += b" " * (-len(text) % 8)
+    flat = (tensor.as_strided([tensor.numel()], [1]) for tensor in tensors.values() if tensor.numel())
+    return [len(text).to_bytes(8, "little") + text, *(each.view(torch.uint8).numpy().data for each in flat)]
+
+
+@cache
+def _type_name(dtype: torch.dtype) -> str:
+    ((_, described),) = deserialize(save({"one": torch.empty(1, dtype=dtype)}))
+    return str(described["dtype"])
 
 
 def unpack(content: bytes, device: torch.device) -> Any:
@@ -50,9 +70,9 @@ def unpack(content: bytes, device: torch.device) -> Any:
     def rebuilt(node: Any) -> Any:
         match node:
             case ["tensor", name, on_device, learns]:
-                return tensors[name].to(device if on_device else "cpu", copy=True).requires_grad_(learns)
+                return tensors.pop(name).to(device if on_device else "cpu", copy=True).requires_grad_(learns)
             case ["array", name, scalar]:
-                array = tensors[name].numpy().copy()
+                array = tensors.pop(name).numpy().copy()
                 return array[()] if scalar else array
             case ["dict", pairs]:
                 return {rebuilt(key): rebuilt(each) for key, each in pairs}

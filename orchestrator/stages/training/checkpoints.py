@@ -91,13 +91,16 @@ class Checkpoints:
     def _write(self, state: dict[str, Any]) -> None:
         so_far = {"history": vars(self.history), "written": self._store.written(self._stage)}
         try:
-            content = pack({"format": CHECKPOINT_FORMAT, "loop": state, **so_far}, self._group.device)
+            pieces = pack({"format": CHECKPOINT_FORMAT, "loop": state, **so_far}, self._group.device)
         except TypeError as error:
             self._can_save = False
             self.warnings.append(f"it trained without checkpoints, because in batch.state {error}.")
             return
+        whole = sha256()
+        for piece in pieces:
+            whole.update(piece)
         try:
-            self._store.root.write(self._path, content + sha256(content).digest())
+            self._store.root.write(self._path, *pieces, whole.digest())
         except RemoteStoreError as error:  # the last one still stands
             print(f"A checkpoint was skipped: {error}", file=sys.stderr)
         except OSError as error:

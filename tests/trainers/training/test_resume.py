@@ -38,14 +38,22 @@ states = st.recursive(
 
 @given(states)
 def test_a_snapshot_gives_back_values_and_types(state):
-    assert repr(unpack(pack(state, CPU), CPU)) == repr(state)
+    assert repr(unpack(b"".join(pack(state, CPU)), CPU)) == repr(state)
 
 
 @given(st.floats(0, 1, exclude_max=True))
 def test_a_cut_snapshot_is_refused(share):
-    content = pack({"weights": torch.ones(50)}, CPU)
+    content = b"".join(pack({"weights": torch.ones(50)}, CPU))
     with pytest.raises(ValueError, match="not a whole snapshot"):
         unpack(content[: int(share * len(content))], CPU)
+
+
+def test_a_snapshot_copies_no_weight_and_keeps_views_and_half_precision():
+    weight = torch.arange(12.0).reshape(3, 4)
+    state = [weight, weight, weight.T, weight[1:], weight[:1, 2], weight.bfloat16(), torch.tensor(True)]
+    pieces = pack(state, CPU)
+    assert repr(unpack(b"".join(pieces), CPU)) == repr(state)
+    assert np.shares_memory(np.asarray(pieces[1]), weight.numpy())
 
 
 def test_a_snapshot_holds_no_object():
