@@ -41,7 +41,7 @@ def launch_problem(state: AutoscalerState) -> str | None:
         return f"The autoscaler's last error: launching {last['node_type']!r} failed with {_sentence(cause)}"
     # Its second version puts the cloud's answer only in its log, which is on the head.
     logged = [line[line.index("Failed to launch") :] for line in state.log.splitlines() if "Failed to launch" in line]
-    if failed := [line for line in logged if "request id" not in line] or state.failed_launches:
+    if failed := [line for line in logged if "request id" not in line]:  # those with an id leave out the cause
         return f"The autoscaler's last error: {_sentence(failed[-1])}"
     if lost := state.report.get("failed_nodes"):
         return f"The autoscaler lost a {lost[0][1]!r} node, or could not set it up. `ray monitor` shows its log."

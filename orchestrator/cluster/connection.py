@@ -118,9 +118,10 @@ def _start(machine: Node, dashboard: bool) -> None:
     home = _private_home()
     inherited = {"HOME": str(home), "HF_HOME": HF_HOME, "HF_HUB_OFFLINE": "1", "PYTHONUSERBASE": site.getuserbase()}
     inherited["GLIBC_TUNABLES"] = heap_tunables()
-    aws = {"SHARED_CREDENTIALS_FILE": Path.home() / ".aws/credentials", "CONFIG_FILE": Path.home() / ".aws/config"}
-    for name, default in (aws | {"EC2_METADATA_DISABLED": "true"}).items():
-        inherited[f"AWS_{name}"] = os.environ.get(f"AWS_{name}", str(default))
+    inherited["ROBUST_SWEEP_HOME"] = str(Path.home())  # which `worker_start` puts back
+    # Threads that spin while they wait take a busy machine's cores from the threads that they wait for.
+    for name, default in {"AWS_EC2_METADATA_DISABLED": "true", "OMP_WAIT_POLICY": "PASSIVE"}.items():
+        inherited[name] = os.environ.get(name, default)
     # It starts away from the user's own `trainers/`.
     with _environment(inherited), chdir(home), _explained(), ray_private.leaving_signals_alone():
         ray.init(

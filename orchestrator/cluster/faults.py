@@ -16,6 +16,8 @@ MEMORY_ADVICE = (
     "Raise resources.accumulation_steps, which keeps the batch size and the finished work, or lower model.max_length."
 )
 _OUT_OF_MEMORY = re.compile(r"out of memory|can't allocate memory|running low on memory|_ALLOC_FAILED", re.IGNORECASE)
+_NO_SHARED_MEMORY = re.compile(r"(creating shared memory segment|failed to extend) /dev/shm/nccl")
+_NCCL_REFUSAL = re.compile(r"nccl(InvalidUsage|InvalidArgument|UnhandledCudaError)")  # no other try would pass
 _LOST_PEER = re.compile(r"gloo|nccl", re.IGNORECASE)  # gloo raises plain RuntimeErrors
 
 
@@ -32,14 +34,22 @@ class Fault(NamedTuple):
 
 @contextmanager
 def named_faults() -> Iterator[None]:
-    """Names a lack of memory or a lost peer. It runs in a worker, where the original error is still at hand."""
+    """Names a lack of memory, NCCL's faults or a lost peer. It runs in a worker, which has the original error."""
     try:
         yield
     except Exception as error:
         original = error.__cause__ if type(error) is TrainingError and error.__cause__ else error
         text = str(original) if isinstance(original, RuntimeError) else ""
+        if _NO_SHARED_MEMORY.search(text):
+            raise TrainingError(
+                "/dev/shm is too small for NCCL. Give it 1 GB or more, as with Docker's --shm-size=1g, "
+                "or set NCCL_SHM_DISABLE=1, which is slower."
+            ) from original
         if isinstance(original, MemoryError) or _OUT_OF_MEMORY.search(text):
             raise TrainingError(f"it ran out of memory. {MEMORY_ADVICE}") from original
+        if refusal := _NCCL_REFUSAL.search(text):
+            last = text.strip().splitlines()[-1][:200].rstrip(".")
+            raise TrainingError(f"NCCL failed with {refusal[0]}: {last}. NCCL_DEBUG=INFO logs more.") from original
         if _LOST_PEER.search(text):
             raise LostPeer(f"it lost touch with another worker ({LOG_NAME} has the details).") from original
         raise

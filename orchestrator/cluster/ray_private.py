@@ -17,8 +17,7 @@ class AutoscalerState(NamedTuple):
     """Each part is empty where there is no autoscaler, or where its version does not give that part."""
 
     crash: str  # a traceback
-    report: dict[str, Any]  # version 1
-    failed_launches: list[str]  # version 2, the latest last
+    report: dict[str, Any]  # only from its first version
     log: str  # its end, if this is the head
 
 
@@ -83,18 +82,15 @@ def autoscaler_state() -> AutoscalerState:
     """What `ray status` reads, and the log."""
     from ray._private.ray_constants import DEBUG_AUTOSCALING_ERROR, DEBUG_AUTOSCALING_STATUS, MONITOR_LOG_FILE_NAME
     from ray._private.worker import global_worker
-    from ray.autoscaler.v2.sdk import get_cluster_status
     from ray.experimental.internal_kv import _internal_kv_get
 
     node, log = global_worker.node, b""
     with suppress(OSError), Path(node.get_logs_dir_path(), MONITOR_LOG_FILE_NAME).open("rb") as stream:
         stream.seek(max(0, stream.seek(0, 2) - LOG_TAIL_BYTES))
         log = stream.read()
-    failed = sorted(get_cluster_status(node.gcs_address).failed_launches, key=lambda each: each.failed_ts_s or 0)
     return AutoscalerState(
         crash=(_internal_kv_get(DEBUG_AUTOSCALING_ERROR) or b"").decode(errors="replace"),
         report=json.loads(_internal_kv_get(DEBUG_AUTOSCALING_STATUS) or "{}").get("autoscaler_report", {}),
-        failed_launches=[each.details for each in failed if each.details],
         log=log.decode(errors="replace"),
     )
 

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any
 
 import psutil
@@ -15,13 +16,18 @@ from torch import distributed
 
 from orchestrator.cluster.ray_private import torch_backend, torch_environment_setter
 
+# The others wait in a collective while the first worker uploads a checkpoint. NCCL's own limit is ten minutes. A worker
+# that is lost does not take this long to be noticed, since Ray Train watches them all.
+TIMEOUT_SECONDS = 3 * 3600
+
 
 @contextmanager
 def torch_config(backend: str) -> Iterator[TorchConfig]:
     """Ray Train's settings for the meeting. On one machine it is through a file: torch's usual meeting point
     listens on every network interface, and asks DNS for the names of its clients."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        yield _Config(backend=backend, file=f"{folder}/meeting" if get_node_ip_address() == "127.0.0.1" else None)
+        file = f"{folder}/meeting" if get_node_ip_address() == "127.0.0.1" else None
+        yield _Config(backend=backend, timeout_s=TIMEOUT_SECONDS, file=file)
 
 
 @dataclass
@@ -54,4 +60,6 @@ def _meet(backend: str, file: str) -> None:
     context = get_context()
     rank, size = context.get_world_rank(), context.get_world_size()
     store = distributed.FileStore(file, size)  # type: ignore[attr-defined]
-    distributed.init_process_group(backend, store=store, rank=rank, world_size=size)
+    distributed.init_process_group(
+        backend, store=store, rank=rank, world_size=size, timeout=timedelta(seconds=TIMEOUT_SECONDS)
+    )

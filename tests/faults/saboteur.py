@@ -47,6 +47,8 @@ def obey(batch):
     if action == "die":
         os.kill(os.getpid(), signal.SIGKILL)
     where = {"node": ray.get_runtime_context().get_node_id(), "first step": SEEN[0]}
+    if torch.distributed.is_initialized():
+        where["timeout"] = torch.distributed.group.WORLD._get_backend(torch.device("cpu")).options._timeout.seconds
     (ORDERS / ".reached").write_text(json.dumps(where))
     (ORDERS / ".reached").replace(ORDERS / "reached")
     if action == "exhaust memory":

@@ -1,12 +1,16 @@
 """The faults that a sweep can meet within one local Ray cluster."""
 
 import json
+import os
 import random
+import shlex
 import shutil
+import threading
 from pathlib import Path
 
 import boto3
 import pytest
+import ray
 from click.testing import CliRunner
 from moto.server import ThreadedMotoServer
 
@@ -14,7 +18,10 @@ from benchmarks.fault_study import FaultStudy
 from benchmarks.faults import survive
 from orchestrator import load_results, load_sweep, plan_sweep
 from orchestrator.cli import main
+from orchestrator.cluster import tuning
+from orchestrator.cluster.board import Board
 from orchestrator.store.root import Root
+from trainers.errors import TrainingError
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("every_stage"), pytest.mark.usefixtures("cluster")]
 
@@ -58,6 +65,32 @@ def test_on_s3_a_killed_worker_resumes_and_mlflow_is_rebuilt_on_another_machine(
     assert "Pretrained models copied for a cluster 18.0 MB" in cleaned
     assert cleaned.count("a first model") == 3  # the audit's judges
     assert not plan_sweep(load_sweep(study.file, study.EVERY_STAGE), out).new_steps()
+
+
+def test_a_worker_runs_a_credential_process_under_the_users_home_and_its_threads_do_not_spin(bucket, tmp_path):
+    keys = json.dumps({"Version": 1, "AccessKeyId": "test", "SecretAccessKey": "test"})
+    (tmp_path / "keys.sh").write_text(f"echo ~ > {shlex.quote(str(tmp_path / 'home'))}; echo '{keys}'")
+    (tmp_path / "config").write_text(f"[default]\ncredential_process = sh {shlex.quote(str(tmp_path / 'keys.sh'))}\n")
+
+    @ray.remote(max_calls=1)
+    def write(root):
+        del os.environ["AWS_ACCESS_KEY_ID"], os.environ["AWS_SECRET_ACCESS_KEY"]
+        os.environ.update(AWS_CONFIG_FILE=str(tmp_path / "config"), AWS_SHARED_CREDENTIALS_FILE=os.devnull)
+        root.write("pieces", b"one, ", memoryview(b"two"))
+        return os.environ["OMP_WAIT_POLICY"]
+
+    root = Root.at(bucket("runs/signed"))
+    assert ray.get(write.remote(root)) == os.environ.get("OMP_WAIT_POLICY", "PASSIVE")
+    assert ((tmp_path / "home").read_text().strip(), root.read("pieces")) == (str(Path.home()), b"one, two")
+
+
+def test_tune_gives_up_on_trials_that_ray_cannot_place(study, tmp_path, monkeypatch):
+    monkeypatch.setattr(tuning, "DEAF_SECONDS", 1)
+    plan = plan_sweep(load_sweep(study.file), tmp_path)
+    board, no_node = ray.remote(Board).options(num_cpus=0).remote(), ray.NodeID.from_random().hex()
+    search = tuning.Tuning(board, plan.sweep.settings.select, no_node, 1, threading.Event())
+    with pytest.raises(TrainingError, match="Ray Tune could not start a trial"):
+        search.run(plan.search(), lambda trial: search.end_trial(trial, None))
 
 
 def test_a_missing_bucket_is_refused(study, bucket):

@@ -152,7 +152,8 @@ def test_under_ddp_a_killed_worker_loses_the_steps_since_a_checkpoint_and_sigter
     unbroken, command = study.unbroken(*study.DDP), study.command(tmp_path, *study.DDP)
     study.order("die", "await notice at step 22")
     driver = start(command, env=marked)
-    assert study.reached(driver)["first step"] == 21
+    reached = study.reached(driver)
+    assert (reached["first step"], reached["timeout"]) == (21, 3 * 3600)
     read_until(driver, "It will go on from its last checkpoint")
     terminate_all(driver, tmp_path)
     stopped(driver, 143, tmp_path)
