@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from orchestrator.cluster.checks import SHARED_MEMORY_ADVICE
 from orchestrator.cluster.log import LOG_NAME
 from orchestrator.cluster.ray_private import worker_errors
 from orchestrator.stages.context import Preempted
@@ -42,8 +43,7 @@ def named_faults() -> Iterator[None]:
         text = str(original) if isinstance(original, RuntimeError) else ""
         if _NO_SHARED_MEMORY.search(text):
             raise TrainingError(
-                "/dev/shm is too small for NCCL. Give it 1 GB or more, as with Docker's --shm-size=1g, "
-                "or set NCCL_SHM_DISABLE=1, which is slower."
+                f"/dev/shm is too small for NCCL. {SHARED_MEMORY_ADVICE} Or set NCCL_SHM_DISABLE=1, which is slower."
             ) from original
         if isinstance(original, MemoryError) or _OUT_OF_MEMORY.search(text):
             raise TrainingError(f"it ran out of memory. {MEMORY_ADVICE}") from original

@@ -17,6 +17,7 @@ from orchestrator.wording import duration
 from trainers.errors import TrainingError
 
 SURVEY_SECONDS = 2
+NO_REASON = "If the cluster autoscales, `ray monitor` shows why."
 
 
 class Patience:
@@ -40,7 +41,7 @@ class Patience:
             each = f"{self._allocation.cpus} CPU and {self._allocation.gpus:g} GPU"
             raise TrainingError(
                 f"for {duration(self._seconds)} the cluster has had too few nodes for a training, which needs "
-                f"{self._allocation.workers} × ({each}). {problem or 'If the cluster autoscales, `ray monitor` shows why.'} "
+                f"{self._allocation.workers} × ({each}). {problem or NO_REASON} "
                 "Add nodes, ask for fewer resources or raise resources.wait_minutes, and run again. "
                 "The cluster is still up: in a cloud, it is billed until `ray down`."
             )
