@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from orchestrator.cli import discovery, doctor, evaluation, models, results, roots, starter, sweeps
+from orchestrator.cli import clusters, discovery, doctor, evaluation, models, results, roots, starter, sweeps
 from orchestrator.interruption import Terminated
 from trainers.errors import InputError, TrainingError
 
@@ -55,7 +55,7 @@ def main() -> None:
 
 for command in (
     *(evaluation.evaluate, discovery.discover),
-    *(starter.init, sweeps.plan, doctor.doctor, sweeps.run),
+    *(starter.init, sweeps.plan, clusters.fetch, doctor.doctor, sweeps.run, clusters.slurm_job),
     *(results.report, results.audit, results.compare),
     *(models.export, models.predict),
     *(roots.ui, roots.rebuild, roots.clean),

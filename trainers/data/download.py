@@ -27,6 +27,13 @@ def cache_folder() -> Path:
     return Path(os.environ.get("ROBUST_SWEEP_CACHE") or Path(base) / "robust-sweep").absolute()
 
 
+def offline_advice() -> str | None:
+    """What to do about a download that has failed, if the environment says that there is no network."""
+    if os.environ.get("HF_HUB_OFFLINE", "").upper() not in ("1", "ON", "YES", "TRUE"):
+        return None
+    return "HF_HUB_OFFLINE is set, so first run `robust-sweep fetch` on a machine with internet."
+
+
 def is_url(source: str) -> bool:
     return source.lower().startswith(("http://", "https://"))
 
@@ -63,7 +70,7 @@ def download(url: str, key: str = "data.source") -> Path:
     except (OSError, ValueError, EOFError) as error:  # those of requests are OSErrors
         raise InputError(
             f"{key}: cannot download {url} ({_reason(error)}). "
-            f"Try again, or fetch it yourself and give its path as {key}."
+            + (offline_advice() or f"Try again, or fetch it yourself and give its path as {key}.")
         ) from error
     return target
 

@@ -3,6 +3,7 @@
 import hashlib
 from pathlib import Path
 
+from trainers.data.download import offline_advice
 from trainers.errors import InputError, first_line
 from trainers.models.pooling import MODULES
 
@@ -60,7 +61,7 @@ def snapshot(name: str, revision: str | None) -> Path:
                 f"model.name: {name!r} is a gated model. Ask for access on its page on the Hugging Face Hub, "
                 "and set HF_TOKEN to a token of the account that has it."
             ) from error
-        advice = "Check the name and the connection."
+        advice = offline_advice() or "Check the name and the connection."
         if any(isinstance(each, RepositoryNotFoundError) for each in causes):
             advice = "Check the name. If the model is private, set HF_TOKEN to a token that can read it."
         raise InputError(

@@ -4,6 +4,7 @@ import os
 from dataclasses import replace
 from typing import Any
 
+from trainers.data.download import offline_advice
 from trainers.data.formats.columnar import batch_records
 from trainers.data.formats.limits import Bounds
 from trainers.data.formats.records import Records
@@ -19,9 +20,10 @@ def load_hub(key: str, name: str, subset: str | None, **options: str | None) -> 
     try:
         return datasets.load_dataset(name, subset, **options)
     except Exception as error:  # each builder and the HTTP library have errors of their own
+        advice = offline_advice() or f"Check the name, {key}.subset and the connection."
         raise InputError(
             f"{key}.source: {name!r} is not a folder, and does not load from the Hugging Face Hub "
-            f"({first_line(error)}). Check the name, {key}.subset and the connection."
+            f"({first_line(error)}). {advice}"
         ) from error
 
 
