@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import distributed
 
-from trainers.training.gpus import usable_gpus
+from trainers.training.gpus import default_device
 
 T = TypeVar("T")
 
@@ -32,7 +32,7 @@ class ProcessGroup:
     @classmethod
     def alone(cls, parts: int = 1) -> "ProcessGroup":
         """A group of one, on a GPU if torch can use one, for work outside Ray."""
-        return cls(torch.device("cuda" if usable_gpus().names else "cpu"), parts=parts)
+        return cls(default_device(), parts=parts)
 
     def sum(self, tensor: torch.Tensor) -> torch.Tensor:
         """Adds the workers' tensors, in place. Every worker must call it."""

@@ -2,8 +2,10 @@
 
 import os
 import re
+import sys
 import warnings
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -44,6 +46,19 @@ def usable_gpus() -> Gpus:
         f"torch {torch.__version__} has no kernels for GPU {first}, a {names[first]} of compute capability "
         f"{devices[first].major}.{devices[first].minor}. Install a build that has, {_OTHER_BUILD}{hide}.",
     )
+
+
+def default_device() -> torch.device:
+    """For work outside Ray: a GPU if torch can use one, or else the CPU, with the reason."""
+    names, problem = usable_gpus()
+    if problem and not names:
+        _say_once(f"Warning: this runs on the CPU, since {problem}")
+    return torch.device("cuda" if names else "cpu")
+
+
+@cache
+def _say_once(message: str) -> None:
+    print(message, file=sys.stderr)
 
 
 def computing_gpus(most: int) -> Gpus:

@@ -23,14 +23,15 @@ def test_machine_code_runs_within_a_major_version_and_ptx_on_any_later_gpu(built
     assert has_kernels(built, *capability) is runs
 
 
-def test_gpus_count_up_to_the_first_without_kernels(pretend_gpus):
+def test_gpus_count_up_to_the_first_without_kernels(pretend_gpus, capsys):
     pretend_gpus((8, 6), (9, 0))
     assert (usable_gpus(), ProcessGroup.alone().device.type) == (Gpus(("Card 86", "Card 90")), "cuda")
     pretend_gpus((8, 6), (6, 1))
     names, problem = usable_gpus()
     assert (names, "GPU 1, a Card 61" in problem, "CUDA_VISIBLE_DEVICES" in problem) == (("Card 86",), True, True)
     pretend_gpus((7, 0))
-    assert ProcessGroup.alone().device.type == "cpu"
+    assert [ProcessGroup.alone().device.type for _ in range(2)] == ["cpu", "cpu"]
+    assert capsys.readouterr().err.count("this runs on the CPU, since torch") == 1
 
 
 def test_an_old_driver_is_named_in_torchs_words(pretend_gpus, monkeypatch):
