@@ -78,8 +78,8 @@ class _Rank:
         patience = timedelta(seconds=seconds)
         if device != "cpu":
             torch.cuda.set_device(device)
-        store = FileStore(point, size) if isinstance(point, str) else TCPStore(*point, timeout=patience)
+        store = FileStore(point, size) if isinstance(point, str) else TCPStore(point[0], point[1], timeout=patience)
         distributed.init_process_group(backend, store=store, rank=rank, world_size=size, timeout=patience)
         values = torch.full((VALUES,), rank + 1.0, device=device)
         distributed.all_reduce(values)
-        return values.unique().tolist()
+        return list(values.unique().tolist())

@@ -107,7 +107,10 @@ def _join(address: str) -> None:
         with chdir(Path(__file__).parent.parent.parent), ray_private.leaving_signals_alone():
             ray.init(address=address)
     except (ConnectionError, RuntimeError, ray.exceptions.RayError) as error:
-        raise InputError(f"Cannot join the Ray cluster at {address}: {first_line(error)}") from error
+        cause, remedy = first_line(error), "Check --address, and `ray status` on the head."
+        if cause.startswith("Version mismatch"):  # the versions are on the next lines
+            cause, remedy = " ".join(str(error).split()), "Install the same Ray and Python here and on the cluster."
+        raise InputError(f"Cannot join the Ray cluster at {address}: {cause.rstrip('.')}. {remedy}") from error
 
 
 def _start(machine: Node, dashboard: bool) -> None:

@@ -88,7 +88,9 @@ class Doctor:
                     step = item
                 elif isinstance(item, Check):
                     self._on_check(item)
-                elif isinstance(item, InputError | TrainingError | OSError):
+                elif isinstance(item, OSError):
+                    self._on_check(Check(step.name, "failed", f"{first_line(item).rstrip('.')}. {step.remedy}"))
+                elif isinstance(item, InputError | TrainingError):
                     self._on_check(Check(step.name, "failed", str(item)))
                 else:  # such as a library that does not import
                     self._on_check(
@@ -103,7 +105,7 @@ class Doctor:
         return _Step(name, remedy, limits * self._seconds)
 
     def _store(self) -> Iterator[Check | _Step]:
-        yield self._step("Store", "Check the network, and the mount or the address of --out.")
+        yield self._step("Store", "Check that --out is right, reachable and yours to write to.")
         root = Root.at(self._out)
         root.check_writable(STORE)
         existing = first_existing(root.local)

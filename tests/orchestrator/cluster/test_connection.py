@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from orchestrator.cluster.connection import _explained
-from trainers.errors import TrainingError
+from orchestrator.cluster.connection import _explained, _join
+from trainers.errors import InputError, TrainingError
 
 TIMED_OUT = "The current node timed out during startup. "
 
@@ -16,3 +16,12 @@ def test_a_start_that_times_out_is_explained_and_no_other_error_is():
         raise Exception(TIMED_OUT)
     with pytest.raises(ValueError, match="other"), _explained():
         raise ValueError("other")
+
+
+def test_a_cluster_of_another_ray_is_refused_with_both_versions(monkeypatch):
+    from ray._private.utils import check_version_info
+
+    cluster = {"ray_version": "2.0.0", "python_version": "3.9.1"}
+    monkeypatch.setattr("ray.init", lambda address: check_version_info(cluster, "this process"))
+    with pytest.raises(InputError, match=r"Ray: 2\.0\.0 Python: 3\.9\.1 .* Ray: 2\.\d\d.*Install the same"):
+        _join("127.0.0.1:1")
