@@ -243,9 +243,9 @@ def on_loopback(marked, tmp_path):
 
 
 @pytest.fixture
-def three_nodes(start, on_loopback, tmp_path):
+def three_nodes(request, start, on_loopback, tmp_path):
     """Gives the environment in which to join them, and a function that drains or removes a node."""
-    script = [sys.executable, Path(__file__).with_name("three_nodes.py")]
+    script = [sys.executable, Path(__file__).with_name("three_nodes.py"), str(getattr(request, "param", 2))]
     # The nodes do not have the driver's model cache.
     nodes = start(script, env=on_loopback | {"HF_HOME": str(tmp_path)}, stdin=subprocess.PIPE, stderr=None)
 
@@ -258,6 +258,7 @@ def three_nodes(start, on_loopback, tmp_path):
 
 
 @pytest.mark.parametrize("workers", WORKERS)
+@pytest.mark.parametrize("three_nodes", [3], indirect=True, ids=["and a spare"])
 def test_a_training_goes_on_after_its_node_is_drained_and_another_removed(study, start, three_nodes, tmp_path, workers):
     """The removal uses up the only retry."""
     (environment, tell), overrides = three_nodes, study.DDP if workers == 2 else ()
