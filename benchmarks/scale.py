@@ -13,11 +13,12 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 from huggingface_hub.constants import HF_HOME
 
@@ -32,7 +33,7 @@ def drive(trials: int, address: str, folder: Path) -> dict[str, float]:
     from orchestrator.execution.engine import Execution
     from orchestrator.tracking.tracker import Tracker
 
-    spent = Counter[str]()
+    spent = defaultdict[str, float](float)
 
     def timed(name: str, function: Any, clock: Callable[[], float]) -> Any:
         def call(*arguments: Any) -> Any:
@@ -49,9 +50,9 @@ def drive(trials: int, address: str, folder: Path) -> dict[str, float]:
         timed("loop", timed("loop_wall", whole, time.monotonic), time.process_time)(execution, backend)
         spent["scheduling"] = spent["loop"] - spent["recording"]
 
-    Execution._loop = loop
-    Tracker._copy = timed("mlflow", Tracker._copy, time.thread_time)
-    Tracker.open = timed("mlflow_start", Tracker.open, time.thread_time)
+    patch.object(Execution, "_loop", loop).start()
+    patch.object(Tracker, "_copy", timed("mlflow", Tracker._copy, time.thread_time)).start()
+    patch.object(Tracker, "open", timed("mlflow_start", Tracker.open, time.thread_time)).start()
     (folder / "guess.py").write_text(PLUGIN)
     document = {
         "name": "scale",
