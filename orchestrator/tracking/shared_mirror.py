@@ -31,7 +31,7 @@ class SharedMirror:
         with self._explained():
             self._working = WorkingCopy(self._database)
         folder = self._working.folder
-        self._open = lambda: Mirror(root, sweep, key, experiment, database_folder=folder)
+        self._open: Callable[[], Mirror] = lambda: Mirror(root, sweep, key, experiment, database_folder=folder)
         self._mirror = self._open()
         self._unsaved: list[Callable[[Mirror], None]] = []
         self._save()
