@@ -98,7 +98,7 @@ def _with_ddp(stage: Stage, sent: Launch) -> None:
                 name=uuid.uuid4().hex,
                 storage_path=root.path(sent.scratch),
                 storage_filesystem=root.filesystem,
-                failure_config=FailureConfig(max_preemption_failures=0),
+                failure_config=FailureConfig(max_preemption_failures=0),  # type: ignore[call-arg]
             ),
         ).fit()
 

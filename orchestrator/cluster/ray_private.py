@@ -84,7 +84,8 @@ def autoscaler_state() -> AutoscalerState:
     from ray._private.worker import global_worker
     from ray.experimental.internal_kv import _internal_kv_get
 
-    node, log = global_worker.node, b""
+    node: Any = global_worker.node
+    log = b""
     with suppress(OSError), Path(node.get_logs_dir_path(), MONITOR_LOG_FILE_NAME).open("rb") as stream:
         stream.seek(max(0, stream.seek(0, 2) - LOG_TAIL_BYTES))
         log = stream.read()

@@ -57,7 +57,7 @@ def _pieces(tensors: dict[str, torch.Tensor]) -> list[bytes | memoryview]:
 
 @cache
 def _type_name(dtype: torch.dtype) -> str:
-    ((_, described),) = deserialize(save({"one": torch.empty(1, dtype=dtype)}))
+    ((_, described),) = deserialize(save({"one": torch.empty(1, dtype=dtype)}))  # type: ignore[no-untyped-call]
     return str(described["dtype"])
 
 
