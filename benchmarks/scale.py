@@ -83,7 +83,7 @@ def hold_nodes(count: int) -> None:
     """Prints the address of a head without CPUs and so many nodes with one, which last until the input ends."""
     from ray.cluster_utils import Cluster
 
-    small = {"object_store_memory": OBJECT_STORE_BYTES, "num_gpus": 0}
+    small: dict[str, Any] = {"object_store_memory": OBJECT_STORE_BYTES, "num_gpus": 0}
     cluster = Cluster(initialize_head=True, head_node_args={"num_cpus": 0, "include_dashboard": False, **small})
     try:
         for _ in range(count):
