@@ -126,7 +126,7 @@ def test_classes_get_their_names_from_parquet_a_saved_data_set_and_the_hub(tmp_p
     rows = datasets.Dataset.from_dict({"text": [f"row {i}" for i in range(40)], "label": [0, 1] * 20}, features)
     rows.to_parquet("data.parquet"), rows.save_to_disk("saved")
     hub = {("owner/set", "small"): datasets.DatasetDict(train=rows)}
-    monkeypatch.setattr(datasets, "load_dataset", lambda *name: hub[name])
+    monkeypatch.setattr(datasets, "load_dataset", lambda *name, revision: hub[name])
     for source in (["saved"], ["owner/set", "--subset", "small"], ["data.parquet"]):
         settings, corpus, said = started(*source)
         assert corpus.classes == ["bad", "good"]
