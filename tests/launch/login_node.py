@@ -109,6 +109,7 @@ def main():
 
     run("scancel", other)
     until(lambda: ended(other))
+    cancelled = described(other)  # before Slurm forgets it
 
     # Slurm now finds the job within two minutes of its limit, and sends the signal by itself.
     run("scontrol", "update", f"NodeName={first}", "State=DRAIN", "Reason=test")
@@ -125,7 +126,7 @@ def main():
     seen |= {
         "first node": first,
         "job": described(job) | {"output": output(job)},
-        "other": described(other) | {"output": output(other)},
+        "other": cancelled | {"output": output(other)},
         "left": [process.cmdline() for process, _ in of_jobs()] + [name for node in NODES for name in scratch(node)],
         "dropped": dropped(),
     }
