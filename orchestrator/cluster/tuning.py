@@ -14,6 +14,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ray import tune
+from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
 from orchestrator.cluster.tune_trial import NUMBER, WaitingTrial
@@ -50,6 +51,7 @@ class Tuning:
                     metric=next(iter(self._metrics)),
                     mode=self._mode,
                     search_alg=searcher,
+                    scheduler=_AmongOpenTrials(),
                     num_samples=-1,  # the searcher says when it has finished
                     max_concurrent_trials=self._open_trials,
                     reuse_actors=True,
@@ -123,6 +125,13 @@ class _Searcher(Searcher):
 
     def save(self, checkpoint_path: str) -> None:
         raise NotImplementedError
+
+
+class _AmongOpenTrials(FIFOScheduler):
+    """Tune's own scheduler looks through every finished trial, twice, at each event."""
+
+    def choose_trial_to_run(self, tune_controller: Any) -> Any:
+        return next((trial for trial in tune_controller.get_live_trials() if trial.status == trial.PENDING), None)
 
 
 class _Stopper(tune.Stopper):

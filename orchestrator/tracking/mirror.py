@@ -1,9 +1,10 @@
 """Copies one sweep's records to MLflow. Runs are found again by a key in their tags, so copying twice adds nothing."""
 
 import os
+import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from threading import Lock
 
@@ -43,7 +44,8 @@ class Mirror:
     ) -> None:
         home = database_folder or root.local  # where SQLite opens the database
         self._folder, self._server = root.local, os.environ.get("MLFLOW_TRACKING_URI")
-        self._runs: dict[str, Run] = {}
+        self._database, self._runs = home / DATABASE, dict[str, Run]()
+        self._last_known: int | None = None  # `_last_row`, while every run up to it that may be ours is in `_runs`
         with self._explained():
             self._folder.mkdir(parents=True, exist_ok=True)
             # Two processes cannot both create the database, and must not both create a run.
@@ -51,9 +53,10 @@ class Mirror:
             with self._lock:
                 self._client = MlflowClient(self._server or database_uri(home))
                 if not self._server:
-                    relocate(home / DATABASE, self._folder)
+                    relocate(self._database, self._folder)
                 self._experiment = self._open_experiment(experiment or sweep)
             self._parent = self._run(key, sweep, {}, None).info.run_id
+            self._last_known = self._last_row()
             children = self._search(f"tags.`{PARENT_TAG}` = '{self._parent}'")
             self._runs |= {run.data.tags[KEY_TAG]: run for run in children if KEY_TAG in run.data.tags}
 
@@ -146,9 +149,9 @@ class Mirror:
         for key, run in self._runs.items():  # those of grid points that have left the sweep too
             trial = trials.get(key)
             marks = {"selected": trial and (trial.selected or trial.selected_in_fold), "pruned": trial and trial.pruned}
-            for tag, mark in marks.items() if key != parent.key else ():
-                if run.data.tags.get(tag) != (text := str(bool(mark)).lower()):
-                    self._client.set_tag(run.info.run_id, tag, text)
+            tags = [RunTag(tag, str(bool(mark)).lower()) for tag, mark in marks.items()]
+            if key != parent.key and any(run.data.tags.get(tag.key) != tag.value for tag in tags):
+                self._client.log_batch(run.info.run_id, tags=tags)
 
     def _open_experiment(self, name: str) -> str:
         experiment = self._client.get_experiment_by_name(name)
@@ -166,11 +169,21 @@ class Mirror:
             tags = {KEY_TAG: key, FORMAT_TAG: str(TRACKING_FORMAT), "mlflow.source.name": "robust-sweep", **tags}
             mine = [f"tags.`{tag}` = '{tags[tag]}'" for tag in (KEY_TAG, PARENT_TAG) if tag in tags]
             with self._lock:
-                found, start = self._search(" and ".join(mine)), int(1000 * (started or time.time()))
+                # A search reads every run's tags, so it is left out until another process adds a run.
+                alone = self._last_known is not None and self._last_known == self._last_row()
+                found, start = [] if alone else self._search(" and ".join(mine)), int(1000 * (started or time.time()))
                 self._runs[key] = (
                     found[0] if found else self._client.create_run(self._experiment, start, tags, name[:250])
                 )
+                self._last_known = self._last_row() if alone else None
         return self._runs[key]
+
+    def _last_row(self) -> int | None:
+        """SQLite's number for the newest run. A server has none."""
+        if self._server:
+            return None
+        with closing(sqlite3.connect(self._database, timeout=30)) as database:
+            return int(database.execute("SELECT max(rowid) FROM runs").fetchone()[0])
 
     def _search(self, condition: str) -> list[Run]:
         runs: list[Run] = []
