@@ -15,14 +15,16 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
+import psutil
 from huggingface_hub.constants import HF_HOME
 
 SEEDS = 5
+LOOK_SECONDS = 10
 OBJECT_STORE_BYTES = 10**8  # of each node
 
 
@@ -75,8 +77,34 @@ def drive(trials: int, address: str, folder: Path) -> dict[str, float]:
         "First stage to last (s)": spent["loop_wall"],
         "Scheduling, with Tune (CPU ms a stage)": 1000 * spent["scheduling"] / (STAGES_A_TRIAL * trials),
         "MLflow (CPU ms a trial)": 1000 * mlflow / trials,
-        "Driver's peak memory (MB)": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
+        "Driver's peak memory (MB)": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6,
     }
+
+
+def watched(command: list[str], environment: dict[str, str]) -> dict[str, float]:
+    """The figures of a driver, and of the processes in which Tune's trials wait, when there were most."""
+    most: list[int] = []
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE) as driver:
+        while True:
+            try:
+                output, _ = driver.communicate(timeout=LOOK_SECONDS)
+                break
+            except subprocess.TimeoutExpired:
+                most = max(waiting_trials(), most, key=len)
+    if driver.returncode:
+        sys.exit(driver.returncode)
+    figures: dict[str, float] = json.loads(output.splitlines()[-1])
+    return figures | ({"Tune's processes": len(most), "Each of them (MB)": sum(most) / len(most) / 1e6} if most else {})
+
+
+def waiting_trials() -> list[int]:
+    """The bytes that each one shares with no other process."""
+    found = []
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            if "Trainable" in "".join(process.cmdline()[:1]):
+                found.append(process.memory_full_info().uss)
+    return found
 
 
 def hold_nodes(count: int) -> None:
@@ -129,7 +157,7 @@ def main() -> None:
         with nodes(options.nodes, Path(folder)) as (address, environment):
             for trials in options.trials:  # each in a process of its own, for its memory
                 command = [sys.executable, "-m", __spec__.name, f"--drive={address}", f"--trials={trials}"]
-                figures = json.loads(subprocess.check_output(command, env=environment).splitlines()[-1])
+                figures = watched(command, environment)
                 print(f"{trials:,} trials", *(f"  {name}: {value:,.1f}" for name, value in figures.items()), sep="\n")
                 sys.stdout.flush()
     return None
