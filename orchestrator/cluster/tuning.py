@@ -51,7 +51,7 @@ class Tuning:
                     metric=next(iter(self._metrics)),
                     mode=self._mode,
                     search_alg=searcher,
-                    scheduler=_AmongOpenTrials(),
+                    scheduler=_AmongOpenTrials(),  # type: ignore[no-untyped-call]
                     num_samples=-1,  # the searcher says when it has finished
                     max_concurrent_trials=self._open_trials,
                     reuse_actors=True,
