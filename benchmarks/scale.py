@@ -8,7 +8,6 @@ import argparse
 import json
 import os
 import resource
-import secrets
 import subprocess
 import sys
 import tempfile
@@ -21,7 +20,8 @@ from typing import Any
 from unittest.mock import patch
 
 import psutil
-from huggingface_hub.constants import HF_HOME
+
+from benchmarks.loopback import loopback_settings
 
 SEEDS = 5
 LOOK_SECONDS = 10
@@ -125,16 +125,7 @@ def hold_nodes(count: int) -> None:
 @contextmanager
 def nodes(count: int, home: Path) -> Iterator[tuple[str, dict[str, str]]]:
     """Gives the address of a cluster that talks only to loopback, and the environment in which to join it."""
-    (home / "ray_bootstrap_config.yaml").write_text("{}")  # stops Ray's probes of cloud metadata addresses
-    environment = os.environ | {
-        "HOME": str(home),
-        "HF_HOME": HF_HOME,
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-        "RAY_USAGE_STATS_ENABLED": "0",
-        "RAY_USAGE_STATS_REPORT_URL": "disabled",
-        "RAY_AUTH_MODE": "token",
-        "RAY_AUTH_TOKEN": secrets.token_hex(32),
-    }
+    environment = os.environ | loopback_settings(home)
     command = [sys.executable, "-m", __spec__.name, "--hold", f"--nodes={count}"]
     with subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as holder:
         assert holder.stdin and holder.stdout

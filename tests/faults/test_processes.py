@@ -2,7 +2,6 @@
 
 import json
 import os
-import secrets
 import select
 import shlex
 import shutil
@@ -16,9 +15,9 @@ from pathlib import Path
 
 import psutil
 import pytest
-from huggingface_hub.constants import HF_HOME
 from mlflow import MlflowClient
 
+from benchmarks.loopback import loopback_settings
 from orchestrator.tracking.server import QUIET, database_uri
 
 pytestmark = pytest.mark.slow
@@ -230,16 +229,7 @@ def test_a_tracking_server_that_goes_down_midway_and_is_down_at_the_start(study,
 @pytest.fixture
 def on_loopback(marked, tmp_path):
     """The environment for a cluster that a test starts."""
-    (tmp_path / "ray_bootstrap_config.yaml").write_text("{}")  # stops Ray's probes of cloud metadata addresses
-    return marked | {
-        "HOME": str(tmp_path),
-        "HF_HOME": HF_HOME,
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-        "RAY_USAGE_STATS_ENABLED": "0",
-        "RAY_USAGE_STATS_REPORT_URL": "disabled",
-        "RAY_AUTH_MODE": "token",
-        "RAY_AUTH_TOKEN": secrets.token_hex(32),
-    }
+    return marked | loopback_settings(tmp_path)
 
 
 @pytest.fixture
