@@ -38,7 +38,8 @@ def folder(write_splits, sweep_of, tmp_path_factory):
     sweep_of(
         folder,
         data={"groups": {"columns": "so"}},
-        train={"epochs": 2, "lr": 1e-3, "warmup": 0.1},
+        # In bf16, the version of torch decides whether so short a training escapes the shortcut.
+        train={"epochs": 2, "lr": 1e-3, "warmup": 0.1, "precision": "fp32"},
         methods={"erm": {}, "debias": {}},
         reference=False,
     )

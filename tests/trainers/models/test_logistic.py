@@ -11,7 +11,7 @@ from trainers.models.logistic import Logistic
 def rows(classes):
     """Labels are odd numbers, of which the low ones are the commonest."""
     rng = np.random.default_rng(classes)
-    features = sparse.random_array((600, 80), density=0.1, format="csr", dtype=np.float32, rng=rng)
+    features = sparse.random_array((600, 80), density=0.1, format="csr", dtype=np.float32, random_state=rng)
     logits = features @ rng.normal(size=(80, classes)) - np.linspace(0, 2, classes)
     return features, 2 * (logits + rng.gumbel(size=logits.shape)).argmax(axis=1) + 1
 
