@@ -72,10 +72,12 @@ def test_a_worker_runs_a_credential_process_under_the_users_home_and_its_threads
     (tmp_path / "keys.sh").write_text(f"echo ~ > {shlex.quote(str(tmp_path / 'home'))}; echo '{keys}'")
     (tmp_path / "config").write_text(f"[default]\ncredential_process = sh {shlex.quote(str(tmp_path / 'keys.sh'))}\n")
 
-    @ray.remote(max_calls=1)
+    # Variables of its own get it a new worker. One that has used S3 would not read these files again.
+    files = {"AWS_CONFIG_FILE": str(tmp_path / "config"), "AWS_SHARED_CREDENTIALS_FILE": os.devnull}
+
+    @ray.remote(max_calls=1, runtime_env={"env_vars": files})
     def write(root):
         del os.environ["AWS_ACCESS_KEY_ID"], os.environ["AWS_SECRET_ACCESS_KEY"]
-        os.environ.update(AWS_CONFIG_FILE=str(tmp_path / "config"), AWS_SHARED_CREDENTIALS_FILE=os.devnull)
         root.write("pieces", b"one, ", memoryview(b"two"))
         return os.environ["OMP_WAIT_POLICY"]
 
