@@ -113,6 +113,15 @@ def _join(address: str) -> None:
         raise InputError(f"Cannot join the Ray cluster at {address}: {cause.rstrip('.')}. {remedy}") from error
 
 
+def thread_waiting() -> dict[str, str]:
+    """OpenMP's settings, unless the user has chosen a policy.
+
+    Threads that spin for long take a busy machine's cores from the threads that they wait for. Threads that sleep at
+    once are woken so often that a small model trains much more slowly on an idle one.
+    """
+    return {} if "OMP_WAIT_POLICY" in os.environ else {"OMP_WAIT_POLICY": "PASSIVE", "GOMP_SPINCOUNT": "1000"}
+
+
 def _start(machine: Node, dashboard: bool) -> None:
     import ray
     from huggingface_hub.constants import HF_HOME
@@ -122,8 +131,7 @@ def _start(machine: Node, dashboard: bool) -> None:
     inherited = {"HOME": str(home), "HF_HOME": HF_HOME, "HF_HUB_OFFLINE": "1", "PYTHONUSERBASE": site.getuserbase()}
     inherited["GLIBC_TUNABLES"] = heap_tunables()
     inherited["ROBUST_SWEEP_HOME"] = str(Path.home())  # which `worker_start` puts back
-    # Threads that spin while they wait take a busy machine's cores from the threads that they wait for.
-    for name, default in {"AWS_EC2_METADATA_DISABLED": "true", "OMP_WAIT_POLICY": "PASSIVE"}.items():
+    for name, default in {"AWS_EC2_METADATA_DISABLED": "true", **thread_waiting()}.items():
         inherited[name] = os.environ.get(name, default)
     # It starts away from the user's own `trainers/`.
     with _environment(inherited), chdir(home), _explained(), ray_private.leaving_signals_alone():

@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager, suppress
 from queue import Empty, Queue
 from threading import Thread
 
-from orchestrator.cluster.connection import _DRIVER, _LOCAL, heap_tunables
+from orchestrator.cluster.connection import _DRIVER, _LOCAL, heap_tunables, thread_waiting
 from orchestrator.cluster.slurm import job, node
 from trainers.errors import TrainingError
 
@@ -38,8 +38,7 @@ def ray_over_job(dashboard: bool, stopping: Callable[[], bool]) -> Iterator[dict
 
 def job_environment() -> dict[str, str]:
     """The token is only ever in environments, which other users cannot read, as they can a command line."""
-    # The trainings share the job's CPUs with Ray and the driver, so their threads must not spin while they wait.
-    environment = {"AWS_EC2_METADATA_DISABLED": "true", "OMP_WAIT_POLICY": "PASSIVE", **os.environ, **_DRIVER}
+    environment = {"AWS_EC2_METADATA_DISABLED": "true", **thread_waiting(), **os.environ, **_DRIVER}
     environment |= _LOCAL if job.node_count() == 1 else {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "1"}
     return environment | {
         "RAY_AUTH_MODE": "token",

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from orchestrator.cluster.connection import _explained, _join
+from orchestrator.cluster.connection import _explained, _join, thread_waiting
 from trainers.errors import InputError, TrainingError
 
 TIMED_OUT = "The current node timed out during startup. "
@@ -25,3 +25,10 @@ def test_a_cluster_of_another_ray_is_refused_with_both_versions(monkeypatch):
     monkeypatch.setattr("ray.init", lambda address: check_version_info(cluster, "this process"))
     with pytest.raises(InputError, match=r"Ray: 2\.0\.0 Python: 3\.9\.1 .* Ray: 2\.\d\d.*Install the same"):
         _join("127.0.0.1:1")
+
+
+def test_a_users_wait_policy_is_not_overruled_by_a_spin_count(monkeypatch):
+    monkeypatch.delenv("OMP_WAIT_POLICY", raising=False)
+    assert "GOMP_SPINCOUNT" in thread_waiting()
+    monkeypatch.setenv("OMP_WAIT_POLICY", "ACTIVE")
+    assert thread_waiting() == {}
